@@ -1,0 +1,1 @@
+"""Sorts every substring of a DNA dataset, and reads the results."""

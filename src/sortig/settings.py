@@ -1,0 +1,72 @@
+"""What a job is asked to make, and what it may use to make it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+MAX_K = 255
+NAMED_SEEDS = {"12of19": "1110100110010101111", "14of22": "1110101100110010101111"}
+MAX_SEED_SPAN = 64
+MAX_SEED_WEIGHT = 32
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Tuning: none of it changes a product."""
+
+    backend: Literal["auto", "gpu", "cpu"] = "auto"
+    threads: int = 1
+    gpus: int | None = None
+    """How many of the visible GPUs jobs may lease; None is all."""
+    gpu_memory: int | None = None
+    """Bytes; None is `auto`."""
+    host_memory: int | None = None
+    """Bytes that the scheduler gave this job, if it said."""
+    attempt: int = 1
+    """Each retry halves the blocks."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Which windows are sorted, and by what key."""
+
+    name: Literal["index", "counts"]
+    k: int = 31
+    canonical: bool = False
+    seed: str | None = None
+    """A pattern of 1 and 0, in place of k."""
+    step: int = 1
+    skip_lowercase: bool = False
+    min_count: int = 1
+    keep_kmers: bool = True
+    """False when only the histogram is wanted."""
+
+    @property
+    def span(self) -> int:
+        return len(self.seed) if self.seed else self.k
+
+    @property
+    def key_bases(self) -> int:
+        return self.seed.count("1") if self.seed else self.k
+
+    @property
+    def key_words(self) -> int:
+        return -(-self.key_bases // 32)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One ingested file of a dataset. The nth `r1` is the mate of the nth `r2`."""
+
+    role: Literal["files", "r1", "r2", "interleaved"]
+    records: Path
+    """The kept folder of names and lengths."""
+
+
+@dataclass(frozen=True)
+class AssemblySettings:
+    dataset: str
+    min_count: int = 2
+    k_list: tuple[int, ...] | None = None
+    min_contig_length: int = 200
+    contig_prefix: str = ""
