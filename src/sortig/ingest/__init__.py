@@ -1,0 +1,1 @@
+"""Reads FASTA and FASTQ files, plain or compressed, into bases, names and lengths."""

@@ -1,0 +1,121 @@
+"""Decompresses gzip, bzip2, xz and zstd in order, one member after another.
+
+The libraries' own file classes take a damaged later member of bzip2 or xz for the end of the file.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from io import BufferedReader
+from typing import Protocol
+
+HEADER_BYTES = 18
+READ_BYTES = 2**16
+PIECE_BYTES = 2**18
+ZSTD_LONGEST_WINDOW_BITS = 31
+
+_MAGIC = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9]",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+}
+_BGZF_HEADER = re.compile(rb"\x1f\x8b\x08\x04.{8}BC", re.DOTALL)
+
+
+class CompressionError(Exception):
+    """The message completes a sentence that starts with the file's name."""
+
+
+def truncated(compression: str) -> CompressionError:
+    return CompressionError(f"is truncated: its {compression} data ends early; copy or download it again")
+
+
+def corrupt(compression: str, cause: object) -> CompressionError:
+    return CompressionError(f"has corrupt {compression} data ({cause}); copy or download it again")
+
+
+def compression_of(start: bytes) -> str | None:
+    return next((name for name, magic in _MAGIC.items() if re.match(magic, start)), None)
+
+
+def is_bgzf(header: bytes) -> bool:
+    """BGZF ends with an empty member, so that a cut between two members shows."""
+    return bool(_BGZF_HEADER.match(header))
+
+
+class _Decoder(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int) -> bytes: ...
+
+
+def _new_decoder(compression: str) -> tuple[_Decoder, type[Exception]]:
+    """A decoder of one member, and what it raises."""
+    if compression == "gzip":
+        from isal import igzip_lib
+
+        return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+    if compression == "bzip2":
+        import bz2
+
+        return bz2.BZ2Decompressor(), OSError
+    if compression == "xz":
+        import lzma
+
+        return lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    options = {zstd.DecompressionParameter.window_log_max.value: ZSTD_LONGEST_WINDOW_BITS}
+    return zstd.ZstdDecompressor(options=options), zstd.ZstdError
+
+
+class Decompressed:
+    def __init__(self, file: BufferedReader, compression: str) -> None:
+        self._file, self._compression = file, compression
+        self._pieces = self._decompress()
+        self._left = memoryview(b"")
+
+    def read_into(self, out: memoryview) -> int:
+        done = 0
+        while done < len(out):
+            self._left = self._left or memoryview(next(self._pieces, b""))
+            if not (size := min(len(self._left), len(out) - done)):
+                break
+            out[done : done + size], self._left = self._left[:size], self._left[size:]
+            done += size
+        return done
+
+    def _decompress(self) -> Iterator[bytes]:
+        data, more_due = b"", False
+        while data := self._next_member(data):
+            if compression_of(data) != self._compression:
+                raise corrupt(self._compression, "other data follows its end")
+            decoder, error_type = _new_decoder(self._compression)
+            in_bgzf, more_due = is_bgzf(data), False
+            while not decoder.eof:
+                at_end = decoder.needs_input and not (data := data or self._file.read(READ_BYTES))
+                try:
+                    piece, data = decoder.decompress(data, PIECE_BYTES), b""
+                except error_type as error:
+                    raise corrupt(self._compression, error) from None
+                if piece:
+                    more_due = in_bgzf
+                    yield piece
+                elif at_end and not decoder.eof:
+                    raise truncated(self._compression)
+            data = decoder.unused_data
+        if more_due:
+            raise truncated("BGZF")
+
+    def _next_member(self, data: bytes) -> bytes:
+        """Pass over padding, and read on until a whole header is in hand."""
+        while len(data := data.lstrip(b"\0")) < HEADER_BYTES and (more := self._file.read(READ_BYTES)):
+            data += more
+        return data

@@ -1,0 +1,219 @@
+"""The FASTA and FASTQ grammar, as one state machine that can stop and resume at any byte.
+
+    text     @r1 lane 2/ACGT/+/IIII/@r2/GG/+/II/      (/ is a line end)
+    bases    ACGTGG, with FIRST set in the A and in the first G of r2
+    names    r1/r2/
+    starts   0 4
+
+Fed one byte at a time, the machine is exact. It is first fed whole lines, unchecked, and two vectorised
+passes then vouch for the result; a tile that they doubt is parsed again by the byte.
+"""
+
+# ruff: noqa: SIM109 (kernels have no `in`)
+
+from typing import NamedTuple
+
+from sortig.kernel.language import I64, U8, find_byte, helper, kernel, local
+
+FIRST = 0x80
+ASCII = 0x7F
+MAX_TITLE_BYTES = 2**24
+TILE_BYTES = 2**16
+SURVEY_BYTES = 2**9
+LONGEST_GUESSED_LINE = 2**12
+
+TAB, LF, CR, SPACE, HASH, PLUS, DASH, DOT, SEMICOLON, FASTA, FASTQ = b"\t\n\r #+-.;>@"
+A, C, D, G, H, K, M, N, R, T, U, Y = b"ACDGHKMNRTUY"
+BOM_1, BOM_2, BOM_3 = b"\xef\xbb\xbf"
+UPPER = 0x5F
+
+# Cells of the state array. The first five say where in the grammar the machine stands: the format (FASTA,
+# FASTQ, or 0 before the first record), the phase, the sequence's length (at most 1 in FASTA), the bytes
+# seen of the title or the qualities, and the blanks since the line's last other character.
+FORMAT, PHASE, LENGTH, SEEN, BLANKS = range(5)
+GRAMMAR_CELLS = 5
+# Then the next free place in each output, the count of non-bases, and what went wrong at which byte.
+BASES, NAMES, RECORDS, SKIPPED, FAULT, AT = range(5, 11)
+STATE_CELLS = 11
+
+# Phases.
+BETWEEN, COMMENT, BEFORE_NAME, NAME, DESCRIPTION, LINE_START, SEQUENCE, PLUS_LINE, QUALITIES = range(9)
+# Faults.
+NO_TITLE, LONG_TITLE, NUL_BYTE, BAD_CHARACTER, BLANK_IN_SEQUENCE, EXTRA_QUALITIES = range(1, 7)
+
+
+class Output(NamedTuple):
+    """A byte of text adds at most one element to each."""
+
+    bases: U8
+    names: U8
+    starts: I64
+
+
+@helper
+def _is_blank(char: int) -> int:
+    return (char == SPACE) | (char == TAB)
+
+
+@helper
+def _is_base(char: int) -> int:
+    upper = char & UPPER
+    return (upper == A) | (upper == C) | (upper == G) | (upper == T) | (upper == U)
+
+
+@helper
+def _is_allowed(char: int) -> int:
+    """Comparisons vectorise, where a table would not."""
+    upper = char & (UPPER | FIRST)
+    early = ((upper >= A) & (upper <= D)) | (upper == G) | (upper == H) | (upper == K)
+    late = (upper == M) | (upper == N) | ((upper >= R) & (upper <= Y))
+    return early | late | (char == DASH) | (char == DOT)
+
+
+@helper
+def _copy(source: U8, start: int, size: int, target: U8, to: int) -> None:
+    for i in range(size):
+        target[to + i] = source[start + i]
+
+
+@helper
+def _advance(text: U8, at: int, stop: int, by_line: int, state: I64, out: Output) -> None:
+    """Feed the machine, until `stop` or a fault."""
+    form, phase, length, seen, blanks = state[FORMAT], state[PHASE], state[LENGTH], state[SEEN], state[BLANKS]
+    bases, names, records, fault = state[BASES], state[NAMES], state[RECORDS], 0
+    while at < stop and not fault:
+        char, end = text[at], at + 1
+        if char == LF or char == CR:
+            blanks = 0
+            if BEFORE_NAME <= phase <= DESCRIPTION:
+                out.names[names] = LF
+                names, phase, seen = names + 1, LINE_START, 0
+            elif phase == SEQUENCE:
+                phase = LINE_START
+            elif phase >= PLUS_LINE:
+                phase = BETWEEN if seen == length else QUALITIES
+            elif phase == COMMENT:
+                phase = BETWEEN
+        elif _is_blank(char):
+            if BEFORE_NAME <= phase <= DESCRIPTION:
+                phase, seen = DESCRIPTION if phase == NAME else phase, seen + 1
+            elif form == FASTQ:
+                blanks += 1
+        elif phase == BETWEEN or (phase == LINE_START and form == FASTA and (char == FASTA or char == BOM_1)):
+            if char == form or (not form and (char == FASTA or char == FASTQ)):
+                out.starts[records] = bases
+                form, phase, length, seen, blanks, records = char, BEFORE_NAME, 0, 0, 0, records + 1
+            elif char == BOM_1 or char == BOM_2 or char == BOM_3:
+                phase = BETWEEN
+            elif not form and (char == HASH or char == SEMICOLON):
+                phase = COMMENT
+            else:
+                fault = NO_TITLE
+        elif phase == LINE_START and form == FASTQ and char == PLUS:
+            phase = PLUS_LINE
+        elif char == 0:
+            fault = NUL_BYTE
+        else:
+            if by_line:
+                end = find_byte(text, LF, at, stop)
+                while _is_blank(text[end - 1]) or text[end - 1] == CR:
+                    end -= 1
+            if phase == LINE_START or phase == SEQUENCE:
+                if blanks:
+                    fault = BLANK_IN_SEQUENCE
+                elif not (by_line or _is_allowed(char)):
+                    fault = BAD_CHARACTER
+                else:
+                    _copy(text, at, end - at, out.bases, bases)
+                    if not length:
+                        out.bases[bases] = char | FIRST
+                    phase, bases = SEQUENCE, bases + end - at
+                    length = length + end - at if form == FASTQ else 1
+            elif phase == QUALITIES:
+                seen, blanks = seen + blanks + end - at, 0
+                fault = EXTRA_QUALITIES if seen > length else 0
+            elif BEFORE_NAME <= phase <= DESCRIPTION:
+                if phase != DESCRIPTION:
+                    name_end = find_byte(text, TAB, at, find_byte(text, SPACE, at, end))
+                    _copy(text, at, name_end - at, out.names, names)
+                    phase, names = NAME if name_end == end else DESCRIPTION, names + name_end - at
+                seen += end - at
+                fault = LONG_TITLE if seen > MAX_TITLE_BYTES else 0
+        at = at if fault else end
+    state[FORMAT], state[PHASE], state[LENGTH], state[SEEN], state[BLANKS] = form, phase, length, seen, blanks
+    state[BASES], state[NAMES], state[RECORDS], state[FAULT], state[AT] = bases, names, records, fault, at
+
+
+@helper
+def _has_plain_lines(text: U8, start: int, stop: int) -> int:
+    """Whether all is ASCII but NUL, and no CR ends a line by itself."""
+    odd = (text[stop - 1] == 0) | (text[stop - 1] > ASCII)
+    for i in range(start, stop - 1):
+        odd |= (text[i] == 0) | (text[i] > ASCII) | ((text[i] == CR) & (text[i + 1] != LF))
+    return not odd
+
+
+@helper
+def _survey(bases: U8, start: int, stop: int) -> int:
+    """How many of these characters are not bases, or -1 if one is not allowed."""
+    skipped, wrong = 0, 0
+    for block in range(start, stop, SURVEY_BYTES):
+        end, others = min(block + SURVEY_BYTES, stop), 0
+        for i in range(block, end):
+            others |= _is_base(bases[i]) ^ 1
+        if others:
+            for i in range(block, end):
+                skipped += _is_base(bases[i]) ^ 1
+                wrong |= _is_allowed(bases[i] & ASCII) ^ 1
+    return -1 if wrong else skipped
+
+
+@kernel
+def parse(item: int, text: U8, start: int, stop: int, state: I64, out: Output) -> None:
+    """Take `state` over `text[start:stop]`, adding to `out`."""
+    before = local(STATE_CELLS)
+    by_line = 1
+    while start < stop and not state[FAULT]:
+        end = min(start + TILE_BYTES, stop)
+        for cell in range(STATE_CELLS):
+            before[cell] = state[cell]
+        by_line = by_line and _has_plain_lines(text, start, end)
+        _advance(text, start, end, by_line, state, out)
+        skipped = _survey(out.bases, before[BASES], state[BASES])
+        if by_line and (state[FAULT] or skipped < 0):
+            by_line = 0
+            for cell in range(STATE_CELLS):
+                state[cell] = before[cell]
+        else:
+            state[SKIPPED] += skipped
+            start, by_line = end, 1
+
+
+@kernel
+def guess(item: int, text: U8, form: int, state: I64) -> None:
+    """Set `state` to what it likely is at some early byte of `text`, cut from the middle of a file."""
+    for cell in range(STATE_CELLS):
+        state[cell] = 0
+    size = len(text)
+    at, phase = size, BEFORE_NAME
+    if form == FASTA and size:
+        near = min(size, LONGEST_GUESSED_LINE)
+        line = find_byte(text, LF, 0, near) + 1
+        line = line if line < near else 0
+        at = line + 1
+        if text[line] != FASTA:
+            phase, state[LENGTH] = SEQUENCE, 1
+    elif form == FASTQ:
+        # Qualities may start with either sign, but in four-line records a sequence then never lies between.
+        title, lines = size, 0
+        line = find_byte(text, LF, 0, size) + 1
+        while line < size and at == size:
+            lines += 1
+            if text[line] == FASTQ:
+                title, lines = line + 1, 0
+            elif text[line] == PLUS and lines > 1:
+                at = title
+            line = find_byte(text, LF, line, size) + 1
+    state[FORMAT], state[PHASE] = form, phase
+    # The text before the guess can fill the outputs no further than this.
+    state[AT], state[BASES], state[NAMES], state[RECORDS] = at, at, at, at

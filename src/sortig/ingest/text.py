@@ -1,0 +1,61 @@
+"""A file's text, whatever its compression, handed out in order as pieces that any thread can fetch."""
+
+import os
+import stat
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from io import BufferedReader
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortig.ingest.compression import Decompressed, compression_of
+from sortig.ingest.spool import read_at
+
+# Below either, ISA-L on one thread is as quick.
+PARALLEL_GZIP_THREADS = 3
+PARALLEL_GZIP_BYTES = 2**23
+
+Fetch = Callable[[], int]
+
+
+class Text(Protocol):
+    def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
+        """Set the next piece aside; None at the end. The result puts it into `buffer` and gives its size."""
+
+
+class PlainFile:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._size, self._offset = descriptor, os.fstat(descriptor).st_size, 0
+
+    def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
+        if self._offset >= self._size:
+            return None
+        self._offset += len(buffer)
+        return partial(read_at, self._descriptor, self._offset - len(buffer), buffer.data)
+
+
+class Stream:
+    """A text that can only be read in order, so the claiming thread reads it."""
+
+    def __init__(self, read_into: Callable[[memoryview], int]) -> None:
+        self._read_into = read_into
+
+    def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
+        size = self._read_into(buffer.data)
+        return (lambda: size) if size else None
+
+
+def open_text(file: BufferedReader, pool: Executor, threads: int, buffer_bytes: int) -> Text:
+    compression, status = compression_of(file.peek()), os.fstat(file.fileno())
+    if compression == "gzip" and threads >= PARALLEL_GZIP_THREADS and status.st_size >= PARALLEL_GZIP_BYTES:
+        from sortig.ingest.gunzip import ParallelGzip
+
+        return ParallelGzip(file.fileno(), pool, threads, buffer_bytes)
+    if compression:
+        return Stream(Decompressed(file, compression).read_into)
+    if stat.S_ISREG(status.st_mode):
+        return PlainFile(file.fileno())
+    return Stream(file.readinto)
