@@ -1,0 +1,45 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+COMMA := ,
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+# The CuPy build that the driver can run: cuda12, cuda13, or none.
+CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
+CUDA ?= $(if $(filter 12,$(CUDA_MAJOR)),cuda12,$(if $(filter-out 9 10 11,$(CUDA_MAJOR)),cuda13))
+
+.PHONY: demo test lint
+
+demo: .venv/.installed demo/reads_R2.fq.gz
+	$(BIN)/snakemake --cores $(CORES) --configfile config/config.yaml
+	@echo "The results are in results/. Open results/reports/report.html in a browser."
+
+test: .venv/.installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakemake --lint
+	$(BIN)/snakefmt --check Snakefile workflow rules
+	$(BIN)/python -m sortig.kernel.check
+
+demo/reads_R2.fq.gz: scripts/demo_data.py | .venv/.installed
+	$(BIN)/python -P $< demo
+
+$(BIN)/pip:
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sortig needs Python 3.11+: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.$(if $(CUDA),[$(CUDA)])'
+	@touch $@
+
+.venv/.installed-test: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[test]'
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[dev$(if $(CUDA),,$(COMMA)nvrtc)]'
+	@touch $@

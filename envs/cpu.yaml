@@ -1,0 +1,13 @@
+# sortig itself is not listed: jobs run the copy that the workflow has loaded.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - backports.zstd >=1
+  - llvmlite >=0.44
+  - numpy >=2.0
+  - nvidia-ml-py >=12.535
+  - plotly >=6
+  - psutil >=5.9
+  - python-isal >=1.7

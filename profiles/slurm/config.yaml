@@ -1,0 +1,23 @@
+# Run with `--profile profiles/slurm`. Needs the `slurm` extra. Each rule works out its own threads, memory,
+# time and GPU from its input, so only your site's names are missing here.
+executor: slurm
+jobs: 100 # in the queue at once
+cores: 16 # the most that one cluster job asks for
+local-cores: 1
+keep-going: true
+retries: 2 # each with twice the memory and time, and smaller blocks
+latency-wait: 60
+
+# default-resources:
+#   slurm_account: my_account
+#   slurm_partition: cpu
+
+# These five share one cluster job for each dataset, so give them all the same partition and model.
+# set-resources:
+#   compress: &gpu_queue
+#     slurm_partition: gpu
+#     gpu_model: a100
+#   chunk: *gpu_queue
+#   sort: *gpu_queue
+#   unitigs: *gpu_queue
+#   assemble: *gpu_queue

@@ -1,0 +1,7 @@
+from sortig.ingest.files import ingest_file
+from sortig.workflow.job import Job
+
+
+def run(job: Job) -> None:
+    path = job.settings.get("path") or job.input["sequences"][0]
+    ingest_file(path, job.path("stream"), job.path("records"), job.compute, job.recorder)

@@ -1,0 +1,5 @@
+import sys
+
+from sortig.cli import main
+
+sys.exit(main())

@@ -1,0 +1,131 @@
+"""Runs one rule's script: its log, its outcome for the reports, its retries, and one line if it fails.
+
+Snakemake's `script:` would import Snakemake in every job; this imports what the script does and no more.
+
+    python -m sortig.workflow.harness SCRIPT THREADS MEM_MB ATTEMPT LOG < job.json
+"""
+
+import gc
+import json
+import logging
+import os
+import runpy
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sortig.errors import OutOfMemoryError, SortigError
+from sortig.settings import Compute
+from sortig.telemetry import MB, Recorder, log
+from sortig.workflow.failures import describe_os_error
+from sortig.workflow.job import Job
+from sortig.workflow.ledger import Outcome, read_outcome, write_outcome
+
+SMALLER_BLOCK_RETRIES = 2
+
+
+def run_job(script: str, request: dict[str, Any], compute: Compute, log_path: Path) -> bool:
+    """Whether the job passed."""
+    outcome_path = log_path.with_suffix(".json")
+    recorder = Recorder()
+    job = Job(request["input"], request["output"], request["settings"], compute, recorder)
+    outcome: Outcome = {"status": "ok"}
+    earlier = read_outcome(outcome_path) if compute.attempt > 1 else None
+    try:
+        _log_to_file(log_path)
+        if earlier and earlier.get("final"):
+            raise SortigError(earlier["error"])
+        write_outcome(outcome_path, {"status": "running"})
+        with recorder.stage("startup"):
+            run = _load(script)
+        _run_with_smaller_blocks(run, job)
+    except Exception as error:
+        outcome = _failure(error, log_path)
+        log.error(outcome["error"])
+    limit_mb = compute.gpu_memory / MB if compute.gpu_memory else None
+    try:
+        write_outcome(outcome_path, outcome | recorder.as_dict() | {"limit_mb": limit_mb})
+    except OSError as error:
+        log.error(_failure(error, log_path)["error"])
+        return False
+    return outcome["status"] == "ok"
+
+
+def _load(script: str) -> Any:
+    # Imports make many objects and no garbage, so collecting meanwhile only costs time.
+    gc.disable()
+    run = runpy.run_path(script)["run"]
+    gc.freeze()
+    gc.enable()
+    return run
+
+
+def _run_with_smaller_blocks(run: Any, job: Job) -> None:
+    for _ in range(SMALLER_BLOCK_RETRIES):
+        try:
+            return run(job)
+        except OutOfMemoryError as error:
+            log.warning(f"{error}; trying again with smaller blocks")
+        gc.collect()
+        job.recorder.blocks.clear()
+        job = replace(job, compute=replace(job.compute, attempt=job.compute.attempt + 1))
+    return run(job)
+
+
+def _failure(error: Exception, log_path: Path) -> Outcome:
+    """`final` marks a failure that another attempt would only repeat."""
+    log.debug("traceback", exc_info=error)
+    if isinstance(error, SortigError):
+        cause = str(error)
+    elif isinstance(error, MemoryError):
+        cause = "ran out of host memory; give the job more, or lower gpu_memory"
+    elif isinstance(error, OSError):
+        cause = describe_os_error(error)
+    else:
+        cause = f"unexpected {type(error).__name__}: {error}; the traceback is in {log_path}"
+    final = isinstance(error, SortigError) and not isinstance(error, OutOfMemoryError)
+    return {"status": "failed", "error": " ".join(cause.splitlines()), "final": final}
+
+
+def _log_to_terminal(log_path: Path) -> None:
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    job = f"{log_path.parents[1].name} {log_path.stem}"
+    terminal.setFormatter(logging.Formatter(f"sortig: {job}: %(levelname)s: %(message)s"))
+    log.addHandler(terminal)
+    log.setLevel(logging.DEBUG)
+    # On a full disk each line of the log would otherwise print a traceback.
+    logging.raiseExceptions = False
+
+
+def _log_to_file(log_path: Path) -> None:
+    file = logging.FileHandler(log_path, encoding="utf-8", errors="backslashreplace")
+    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    log.addHandler(file)
+
+
+def main() -> None:
+    script, threads, mem_mb, attempt, log_path = sys.argv[1:]
+    # No job uses BLAS, whose threads NumPy would start on import.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    request = json.load(sys.stdin)
+    compute = Compute(
+        threads=int(threads),
+        attempt=int(attempt),
+        host_memory=int(mem_mb) * 10**6 if request["memory_is_limited"] else None,
+        **request["compute"],
+    )
+    _log_to_terminal(Path(log_path))
+    started = time.perf_counter()
+    passed = run_job(script, request, compute, Path(log_path))
+    if passed:
+        log.debug(f"done in {time.perf_counter() - started:.2f} s on {threads} threads")
+    sys.stdout.flush()
+    # Everything is written; tearing down the interpreter and CUDA would only keep the next job waiting.
+    os._exit(0 if passed else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""What a rule's script is handed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sortig.settings import Compute, Source, Table
+from sortig.telemetry import Recorder
+
+
+@dataclass(frozen=True)
+class Job:
+    input: dict[str, list[str]]
+    output: dict[str, list[str]]
+    settings: dict[str, Any]
+    compute: Compute
+    recorder: Recorder
+
+    def paths(self, name: str) -> list[Path]:
+        """The rule's inputs or outputs of that name."""
+        return [Path(path) for path in (self.input | self.output)[name]]
+
+    def path(self, name: str) -> Path:
+        return self.paths(name)[0]
+
+    @property
+    def table(self) -> Table:
+        return Table(**self.settings["table"])
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(*source) for source in zip(self.settings["roles"], self.paths("records"), strict=True)]

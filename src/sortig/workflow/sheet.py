@@ -1,0 +1,127 @@
+"""Sample sheets, however a spreadsheet saves them."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sortig.errors import SortigError
+from sortig.telemetry import log
+from sortig.workflow.schema import DATASET_KEYS, PATH_KEYS, TOP_KEYS, check_name, check_settings, nearest
+
+NAME_COLUMNS = ("dataset", "sample")
+DELIMITERS = "\t,;|"
+NEAR_MISS = 0.8
+"""How alike a column and a key must be, from 0 to 1, for the column to be taken for a typing error."""
+OTHER_SPELLINGS = {
+    **dict.fromkeys(["read1", "read_1", "reads1", "fq1", "fastq1", "fastq_1", "r_1"], "r1"),
+    **dict.fromkeys(["read2", "read_2", "reads2", "fq2", "fastq2", "fastq_2", "r_2"], "r2"),
+    **dict.fromkeys(["kmer", "k_mer", "kmer_size", "k_size", "ksize"], "k"),
+}
+
+Row = tuple[int, list[str]]
+
+
+def read_sheet(path: Path) -> dict[str, dict[str, Any]]:
+    """Each dataset's checked settings, without the empty cells. Repeated rows add lanes."""
+    (header_line, header), rows = _find_table(path)
+    columns = _columns(header, f"{path}, line {header_line}")
+    datasets: dict[str, dict[str, Any]] = {}
+    for line, cells in rows:
+        where = f"{path}, line {line}"
+        if cells[0].startswith("#") or cells == header:
+            continue
+        if any(cells[len(header) :]):
+            raise SortigError(
+                f"{where}: has more cells than the header; quote a cell that holds the separator"
+            )
+        row = {key: cell for key, cell in zip(columns, cells, strict=False) if key and cell}
+        if not row:
+            continue
+        if "dataset" not in row:
+            raise SortigError(f"{where}: names no dataset; repeat the name on each lane's row")
+        name = check_name(row.pop("dataset"), where)
+        where = f"{where}, dataset {name}"
+        if ("r1" in row) != ("r2" in row):
+            raise SortigError(f"{where}: r1 and r2 go together; put unpaired reads under files")
+        settings = check_settings(row, DATASET_KEYS, where)
+        _add_lane(datasets.setdefault(name, {}), settings, where)
+    return datasets
+
+
+def _add_lane(dataset: dict[str, Any], lane: dict[str, Any], where: str) -> None:
+    for key, value in lane.items():
+        if key in PATH_KEYS:
+            dataset.setdefault(key, []).extend(value)
+        elif dataset.setdefault(key, value) != value:
+            raise SortigError(
+                f"{where}: {key} is {value!r} here but {dataset[key]!r} above; lanes must agree"
+            )
+
+
+def _find_table(path: Path) -> tuple[Row, Iterator[Row]]:
+    """The header and the rows below it. The separator is the one that sets the name column apart."""
+    text = _read_text(path)
+    for delimiter in DELIMITERS:
+        rows = _rows(path, text, delimiter)
+        for line, cells in rows:
+            if sum(map(bool, cells)) > 1 and any(_column_key(cell) in NAME_COLUMNS for cell in cells):
+                return (line, cells), rows
+    raise SortigError(
+        f"{path}: has no header with a dataset (or sample) column and a column of files; "
+        "separate columns with tabs, commas or semicolons"
+    )
+
+
+def _read_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise SortigError(f"{path}: is a workbook; save the sheet as CSV UTF-8")
+        return data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
+    except OSError as error:
+        raise SortigError(f"{path}: the sample sheet cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SortigError(f"{path}: is not UTF-8 text; save the sheet as CSV UTF-8") from None
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise SortigError(f"{path}, line {reader.line_num}: {error}; look for an unclosed quote") from None
+
+
+def _column_key(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.lstrip("# ").lower())
+
+
+def _columns(header: list[str], where: str) -> list[str | None]:
+    """The key that each column holds, or None for a column of the user's own."""
+    keys = [_column_key(title) for title in header]
+    name_column = next(name for name in NAME_COLUMNS if name in keys)
+    columns: list[str | None] = []
+    for title, key in zip(header, keys, strict=True):
+        if key == name_column or key in DATASET_KEYS:
+            if keys.count(key) > 1:
+                raise SortigError(f"{where}: has two columns named {title!r}; give each file its own row")
+            columns.append("dataset" if key == name_column else key)
+            continue
+        if key in TOP_KEYS:
+            raise SortigError(f"{where}: {key} holds for the whole run; move it to the top of the config")
+        if spelling := OTHER_SPELLINGS.get(key) or nearest(key, DATASET_KEYS, NEAR_MISS):
+            raise SortigError(
+                f"{where}: unknown column {title!r}; did you mean {spelling!r}? If not, rename it"
+            )
+        if title:
+            log.warning(f"{where}: column {title!r} is no setting, so it is ignored")
+        columns.append(None)
+    return columns
