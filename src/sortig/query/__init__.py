@@ -1,0 +1,1 @@
+"""Reads the stored products: dumps, searches and the Python API."""

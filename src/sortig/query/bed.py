@@ -1,0 +1,87 @@
+"""The hits of a file of queries as BED6."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sortig.ingest.queries import QueryBatch, read_queries
+from sortig.kernel.language import I64, U8, helper, kernel
+from sortig.kernel.native import call
+from sortig.query.index import Index
+from sortig.query.letters import NOT_A_BASE, encode
+from sortig.query.locate import Located, locate_batches, unpack_hits
+from sortig.query.names import Names, join_names
+from sortig.query.resident import pieces
+from sortig.query.text import MAX_DIGITS, NEWLINE, TAB, put_number, render_in_order
+from sortig.settings import Compute
+from sortig.telemetry import log
+
+DOT = 46
+PLUS = 43
+MINUS = 45
+CHUNK_BYTES = 1 << 22
+BYTES_BESIDE_NAMES = 2 * MAX_DIGITS + 10
+
+
+def locate_bed(index: Index, queries: Path, compute: Compute) -> Iterator[memoryview]:
+    def lines(batch: QueryBatch, chunks: Iterator[np.ndarray]) -> Iterator[memoryview]:
+        records, names = index.records[0], join_names(batch.names)
+        longest_line = longest_record + int(np.diff(names.bounds).max(initial=0)) + BYTES_BESIDE_NAMES
+
+        def render(keys: np.ndarray) -> memoryview:
+            out = np.empty(len(keys) * longest_line, np.uint8)
+            size = np.zeros(1, np.int64)
+            call(write_bed, unpack_hits(index, batch, keys), records, names, out, size)
+            return out[: size[0]].data
+
+        rows = 1 + CHUNK_BYTES // longest_line
+        parts = (keys[first : first + count] for keys in chunks for first, count in pieces(len(keys), rows))
+        return render_in_order(render, parts, compute.threads)
+
+    longest_record = int(np.diff(index.records[0].bounds).max(initial=0))
+    for batch, chunks in locate_batches(index, _warn_of_unfindable(read_queries(queries), queries), compute):
+        yield from lines(batch, chunks)
+
+
+def _warn_of_unfindable(batches: Iterable[QueryBatch], path: Path) -> Iterator[QueryBatch]:
+    """A degenerate primer that silently had no hits would pass for absent."""
+    count, first_name = 0, ""
+    for batch in batches:
+        unfindable = np.diff(batch.ends, prepend=0) == 0
+        unfindable[batch.ends.searchsorted(np.flatnonzero(encode(batch.text) == NOT_A_BASE), "right")] = True
+        if not count and unfindable.any():
+            first_name = batch.names[unfindable.argmax()]
+        count += int(unfindable.sum())
+        yield batch
+    if count:
+        which = f"query {first_name!r}" if count == 1 else f"{count} queries, from {first_name!r} on,"
+        log.warning(f"{path}: {which} cannot match: empty, or with a letter other than A, C, G, T and U")
+
+
+@helper
+def put_name(out: U8, at: int, names: Names, row: int) -> int:
+    """Write a name and a tab; returns where the text now ends. BED has no empty fields."""
+    start = names.bounds[row]
+    length = names.bounds[row + 1] - start
+    out[at] = DOT
+    for letter in range(length):
+        out[at + letter] = names.text[start + letter]
+    at += max(length, 1)
+    out[at] = TAB
+    return at + 1
+
+
+@kernel
+def write_bed(_: int, hits: Located, records: Names, queries: Names, out: U8, size: I64) -> None:
+    at = 0
+    for hit in range(len(hits.query)):
+        at = put_name(out, at, records, hits.record[hit])
+        at = put_number(out, at, hits.start[hit], TAB)
+        at = put_number(out, at, hits.end[hit], TAB)
+        at = put_name(out, at, queries, hits.query[hit])
+        at = put_number(out, at, 0, TAB)
+        out[at] = MINUS if hits.reverse[hit] else PLUS
+        out[at + 1] = NEWLINE
+        at += 2
+    size[0] = at

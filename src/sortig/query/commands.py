@@ -1,0 +1,94 @@
+"""The commands that read results: dump, locate and doctor. Each imports only what it uses."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from sortig.errors import SortigError
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    def add(name: str, summary: str) -> argparse.ArgumentParser:
+        return subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    dump = add("dump", "print sorted k-mers and their counts, or write a KMC database")
+    dump.add_argument("dataset", type=Path, metavar="RESULTS/DATASET")
+    dump.add_argument("--min-count", type=_positive, default=1, metavar="N", help="leave out rarer k-mers")
+    dump.add_argument("--max-count", type=_positive, metavar="N", help="leave out commoner k-mers")
+    dump.add_argument("--kmc", metavar="PREFIX", help="write PREFIX.kmc_pre and PREFIX.kmc_suf, not text")
+    dump.set_defaults(run=_dump)
+
+    locate = add("locate", "print every exact occurrence of each query, on both strands, as BED6")
+    locate.add_argument("dataset", type=Path, metavar="RESULTS/DATASET")
+    locate.add_argument("queries", type=Path, metavar="QUERIES", help="FASTA or FASTQ, plain or compressed")
+    locate.add_argument(
+        "--backend",
+        choices=["auto", "gpu", "cpu"],
+        default="auto",
+        help="auto, the default, takes a usable GPU for large batches",
+    )
+    locate.add_argument(
+        "--gpu-memory", default="auto", metavar="SIZE", help="such as 8GB (default: what is free)"
+    )
+    locate.set_defaults(run=_locate)
+
+    for parser in dump, locate:
+        parser.add_argument("--threads", type=_positive, metavar="N", help="default: all cores")
+
+    add("doctor", "check the GPUs, the driver and CuPy, and say what to install").set_defaults(run=_doctor)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def _print(chunks: Iterable[memoryview]) -> int:
+    try:
+        for chunk in chunks:
+            # Past Python's buffer, which would complain at exit about a reader that has left.
+            while chunk:
+                chunk = chunk[os.write(sys.stdout.fileno(), chunk) :]
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    return 0
+
+
+def _dump(args: argparse.Namespace) -> int:
+    from sortig.query.counts import open_counts
+    from sortig.query.dump import dump_text
+    from sortig.query.kmc import write_kmc
+
+    if args.max_count is not None and args.max_count < args.min_count:
+        raise SortigError(f"--max-count {args.max_count} is below --min-count {args.min_count}")
+    table = open_counts(args.dataset)
+    if args.kmc is None:
+        return _print(dump_text(table, args.min_count, args.max_count, args.threads))
+    if not os.path.basename(args.kmc):
+        raise SortigError(f"--kmc {args.kmc!r}: give the start of a file name, such as {args.kmc}counts")
+    write_kmc(table, Path(args.kmc), args.min_count, args.max_count)
+    return 0
+
+
+def _locate(args: argparse.Namespace) -> int:
+    from sortig.query.bed import locate_bed
+    from sortig.query.index import open_index
+    from sortig.query.text import usable_threads
+    from sortig.settings import Compute
+    from sortig.workflow.sizes import parse_size
+
+    gpu_memory = None if args.gpu_memory == "auto" else parse_size(args.gpu_memory)
+    compute = Compute(args.backend, usable_threads(args.threads), gpu_memory=gpu_memory)
+    return _print(locate_bed(open_index(args.dataset), args.queries, compute))
+
+
+def _doctor(args: argparse.Namespace) -> int:
+    from sortig.doctor import examine
+
+    report = examine()
+    print("\n".join(report.lines))
+    return 0 if report.healthy else 1

@@ -1,0 +1,118 @@
+"""A dataset's position index."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from sortig.errors import SortigError
+from sortig.query.names import Names, read_sequences
+from sortig.query.stored import UNSIGNED, StoredFolder, StrPath
+from sortig.query.text import usable_threads
+from sortig.settings import MAX_K, Compute
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BUCKET_BASES = 16
+
+
+class SeedHits(NamedTuple):
+    """Where each pair of matching windows starts, as int64, ordered by query and then by reference."""
+
+    query: np.ndarray
+    reference: np.ndarray
+
+
+class Index:
+    """Every window's position in sorted order, mapped from disk. Make one with `open_index`."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.folder = folder = StoredFolder(path, "index")
+        self.path = folder.path
+        self.seed: str | None = folder.fact("seed", (str, type(None)))
+        if self.seed is not None and not re.fullmatch("[01]*1[01]*", self.seed):
+            raise folder.bad_fact("seed")
+        self.k = None if self.seed else folder.number("k", range(1, MAX_K + 1))
+        self.pattern: str = self.seed or "1" * (self.k or 0)
+        """A 1 for each base of a window that is in its key."""
+        self.step = folder.number("step", range(1, 2**63))
+        self.softmask: str = folder.fact("softmask", str)
+        if self.softmask not in ("keep", "skip"):
+            raise folder.bad_fact("softmask")
+        self.bases = folder.number("bases")
+        """Sequence characters, N included."""
+        self.permutation = folder.array("permutation.npy", UNSIGNED, folder.number("windows"))
+        longest_prefix = min(self.pattern.count("1"), MAX_BUCKET_BASES)
+        self.bucket_bases = folder.number("bucket_bases", range(longest_prefix + 1))
+        self.buckets = folder.array("buckets.npy", UNSIGNED, 4**self.bucket_bases + 1)
+        self.packed = folder.array("bases.npy", ("uint64",), None)
+        self.runs = folder.array("runs.npy", ("uint64",), None, 2)
+        if len(self.packed) < self.bases // 32 + 2:
+            raise folder.damaged(f"bases.npy is too short for {self.bases} bases")
+        if self.buckets[0] != 0 or self.buckets[-1] != len(self.permutation):
+            raise folder.damaged("buckets.npy does not span the permutation")
+        bounds = self.runs.ravel()
+        if (bounds[1:] < bounds[:-1]).any() or (bounds[-1:] > self.bases).any():
+            raise folder.damaged("runs.npy is out of order")
+
+    def __repr__(self) -> str:
+        key = f"seed={self.seed}" if self.seed else f"k={self.k}"
+        return f"<Index {str(self.path)!r}: {key}, {len(self.permutation):,} windows>"
+
+    @cached_property
+    def records(self) -> tuple[Names, np.ndarray]:
+        """The records' names, and their starts followed by the last one's end."""
+        return read_sequences(self.folder)
+
+    def sequences(self) -> "pd.DataFrame":
+        """Columns `name`, `start` and `length`, with a row for each record."""
+        import pandas as pd
+
+        names, bounds = self.records
+        texts = pd.Series(names.decode(np.arange(len(bounds) - 1)), dtype=str)
+        return pd.DataFrame({"name": texts, "start": bounds[:-1], "length": np.diff(bounds)})
+
+    def resolve(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each position's row in `sequences()`, and its offset within that record."""
+        positions = np.asarray(positions).astype(np.int64, copy=False)
+        if positions.size and not 0 <= positions.min() <= positions.max() < self.bases:
+            raise SortigError(f"{self.path}: has positions from 0 to {self.bases - 1} only")
+        _, bounds = self.records
+        rows = bounds.searchsorted(positions, "right") - 1
+        return rows, positions - bounds[rows]
+
+    def locate(
+        self,
+        queries: Mapping[str, str | bytes] | Iterable[str | bytes],
+        *,
+        backend: Literal["auto", "gpu", "cpu"] = "auto",
+        threads: int | None = None,
+    ) -> "pd.DataFrame":
+        """Every exact occurrence on both strands: columns `chrom`, `start`, `end`, `name` and `strand`.
+
+        `queries` maps names to sequences, or lists sequences, which are then their own names.
+        """
+        from sortig.query.locate import locate_frame
+
+        if isinstance(queries, str | bytes):
+            raise TypeError("locate takes a batch of queries, such as [query]")
+        return locate_frame(self, queries, Compute(backend, usable_threads(threads)))
+
+    def seed_hits(
+        self, query: str | bytes, *, transition: bool = False, threads: int | None = None
+    ) -> SeedHits:
+        """Every pair of a window of `query` and an indexed window with the same key, on the forward strand.
+
+        With `transition`, the keys may differ in one base, by A for G or C for T.
+        """
+        from sortig.query.seeds import seed_hits
+
+        return SeedHits(*seed_hits(self, query, transition, Compute("cpu", usable_threads(threads))))
+
+
+def open_index(path: StrPath) -> Index:
+    """Open `RESULTS/DATASET`, or the `index` folder in it. The permutation is not loaded."""
+    return Index(path)

@@ -1,0 +1,95 @@
+"""An index as kernels see it, and what every search does with ranges of its rows."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sortig.kernel.language import I64, U64, UInt, helper
+
+if TYPE_CHECKING:
+    from sortig.device.base import Device
+    from sortig.query.index import Index
+
+
+class Resident(NamedTuple):
+    """The reference, the bucket table, and the permutation's rows from `first_row` on."""
+
+    bases: U64
+    size: int
+    runs: U64
+    buckets: UInt
+    bucket_bases: int
+    span: int
+    windows: int
+    rows: UInt
+    first_row: int
+    damage: I64
+    """Set by a kernel that met a value which no sound index holds. Checking all at once would load it."""
+
+
+def upload_index(device: "Device", index: "Index", rows: int) -> Resident:
+    """Everything but the permutation, and its first `rows` rows."""
+    return Resident(
+        bases=device.upload(index.packed),
+        size=index.bases,
+        runs=device.upload(index.runs.ravel()),
+        buckets=device.upload(index.buckets),
+        bucket_bases=index.bucket_bases,
+        span=len(index.pattern),
+        windows=len(index.permutation),
+        rows=device.upload(index.permutation[:rows]),
+        first_row=0,
+        damage=device.zeros(1, np.int64),
+    )
+
+
+def refuse_damage(device: "Device", resident: Resident, index: "Index") -> None:
+    if device.item(resident.damage, 0):
+        raise index.folder.damaged("permutation.npy or buckets.npy holds a number that is out of range")
+
+
+@helper
+def window_start(index: Resident, row: int) -> int:
+    position = index.rows[row - index.first_row]
+    if 0 <= position <= index.size - index.span:
+        return position
+    index.damage[0] = 1
+    return 0
+
+
+@helper
+def bucket_rows(index: Resident, first_bucket: int, end_bucket: int) -> tuple[int, int]:
+    low = index.buckets[first_bucket]
+    high = index.buckets[end_bucket]
+    if 0 <= low <= high <= index.windows:
+        return low, high
+    index.damage[0] = 1
+    return 0, 0
+
+
+@helper
+def range_of(offsets: I64, candidate: int) -> int:
+    """Which range a candidate is in, given where each range starts when they are laid end to end."""
+    low = 0
+    high = len(offsets) - 1
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if offsets[middle] <= candidate:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
+    """The start and the size of each piece of at most `most` items."""
+    for first in range(0, total, most):
+        yield first, min(most, total - first)
+
+
+def candidates(device: "Device", sizes: Any, most: int) -> Iterator[tuple[Any, int, int]]:
+    """Lay ranges end to end and cut them evenly, so one vast range needs no more memory than many small."""
+    offsets, total = device.offsets(sizes)
+    for first, count in pieces(total, most):
+        yield offsets, first, count

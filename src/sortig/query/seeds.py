@@ -1,0 +1,120 @@
+"""Seed hits: the pairs of a query's window and an indexed window that agree under the pattern's 1s."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.device.opening import open_device
+from sortig.kernel.language import I64, U8, helper, kernel
+from sortig.query.index import Index
+from sortig.query.letters import NOT_A_BASE, as_bytes, encode
+from sortig.query.matching import POSITION_BITS
+from sortig.query.resident import (
+    Resident,
+    bucket_rows,
+    candidates,
+    pieces,
+    range_of,
+    refuse_damage,
+    upload_index,
+    window_start,
+)
+from sortig.query.search import MAX_CANDIDATES, ample_bytes
+from sortig.sequence.packed import base_at
+from sortig.settings import Compute
+from sortig.telemetry import Recorder
+
+CHUNK_LOOKUPS = 1 << 20
+# A and G are 0 and 2; C and T are 1 and 3.
+TRANSITION = 2
+
+
+class Seeds(NamedTuple):
+    """Each window of `codes` is looked up `variants` times: as it is, then with each key base changed."""
+
+    codes: U8
+    key_offsets: I64
+    variants: int
+
+
+def seed_hits(
+    index: Index, query: str | bytes, transition: bool, compute: Compute
+) -> tuple[np.ndarray, np.ndarray]:
+    codes = encode(as_bytes(query), skip_lowercase=index.softmask == "skip")
+    key_offsets = np.flatnonzero([symbol == "1" for symbol in index.pattern])
+    variants = 1 + len(key_offsets) if transition else 1
+    span = len(index.pattern)
+    in_query, in_reference = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    with open_device(compute, Recorder(), ample_bytes(index)) as device:
+        resident = upload_index(device, index, len(index.permutation))
+        for start, windows in pieces(len(codes) - span + 1, CHUNK_LOOKUPS // variants):
+            part = device.upload(codes[start : start + windows + span - 1])
+            seeds = Seeds(part, device.upload(key_offsets), variants)
+            lows, sizes = (device.empty(windows * variants, np.int64) for _ in range(2))
+            device.run(find_seeds, len(lows), resident, seeds, lows, sizes)
+            found = [np.empty(0, np.int64)]
+            for offsets, first, count in candidates(device, sizes, MAX_CANDIDATES):
+                keys = device.empty(count, np.int64)
+                device.run(list_seed_hits, count, resident, variants, lows, offsets, first, keys)
+                found.append(device.download(keys))
+            hits = np.sort(np.concatenate(found))
+            in_query.append(start + (hits >> POSITION_BITS))
+            in_reference.append(hits & (1 << POSITION_BITS) - 1)
+        refuse_damage(device, resident, index)
+    return np.concatenate(in_query), np.concatenate(in_reference)
+
+
+@helper
+def key_base(seeds: Seeds, window: int, variant: int, column: int) -> int:
+    return seeds.codes[window + seeds.key_offsets[column]] ^ (TRANSITION if column + 1 == variant else 0)
+
+
+@helper
+def first_seed_above(
+    index: Resident, low: int, high: int, seeds: Seeds, window: int, variant: int, order: int
+) -> int:
+    """The first row of a bucket whose key compares above `order` with the variant's."""
+    while low < high:
+        middle = (low + high) >> 1
+        position = window_start(index, middle)
+        difference = 0
+        for column in range(index.bucket_bases, len(seeds.key_offsets)):
+            stored = base_at(index.bases, position + seeds.key_offsets[column])
+            difference = stored - key_base(seeds, window, variant, column)
+            if difference:
+                break
+        if difference <= order:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def find_seeds(lookup: int, index: Resident, seeds: Seeds, lows: I64, sizes: I64) -> None:
+    window = lookup // seeds.variants
+    variant = lookup % seeds.variants
+    seen = 0
+    for at in range(window, window + index.span):
+        seen |= seeds.codes[at]
+    low = 0
+    high = 0
+    if not seen & NOT_A_BASE:
+        bucket = 0
+        for column in range(index.bucket_bases):
+            bucket = bucket << 2 | key_base(seeds, window, variant, column)
+        low, high = bucket_rows(index, bucket, bucket + 1)
+        if index.bucket_bases < len(seeds.key_offsets):
+            low = first_seed_above(index, low, high, seeds, window, variant, -1)
+            high = first_seed_above(index, low, high, seeds, window, variant, 0)
+    lows[lookup] = low
+    sizes[lookup] = high - low
+
+
+@kernel
+def list_seed_hits(
+    item: int, index: Resident, variants: int, lows: I64, offsets: I64, first: int, keys: I64
+) -> None:
+    lookup = range_of(offsets, first + item)
+    position = window_start(index, lows[lookup] + first + item - offsets[lookup])
+    keys[item] = (lookup // variants) << POSITION_BITS | position

@@ -1,0 +1,61 @@
+"""Sorts more hits than memory holds."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+KEY_BYTES = 8
+
+
+def sorted_chunks(chunks: Iterable[np.ndarray], capacity: int) -> Iterator[np.ndarray]:
+    """The int64 keys of `chunks` in rising order, about `capacity` at a time.
+
+    What does not fit goes to a temporary file in sorted runs, which are then merged.
+    """
+    runs = _sorted_runs(chunks, capacity)
+    run = next(runs)
+    if len(run) < capacity:
+        if len(run):
+            yield run
+        return
+    with tempfile.TemporaryFile() as file:
+        bounds = [0]
+        while len(run):
+            file.write(run.data)
+            bounds.append(bounds[-1] + len(run))
+            run = next(runs, run[:0])
+        file.flush()
+        yield from _merge(file.fileno(), bounds, capacity)
+
+
+def _sorted_runs(chunks: Iterable[np.ndarray], capacity: int) -> Iterator[np.ndarray]:
+    """Only the last run is shorter than `capacity`; it may be empty."""
+    held, size = [np.empty(0, np.int64)], 0
+    for chunk in chunks:
+        held.append(chunk)
+        size += len(chunk)
+        if size >= capacity:
+            yield np.sort(np.concatenate(held))
+            held, size = held[:1], 0
+    yield np.sort(np.concatenate(held))
+
+
+def _merge(file: int, bounds: list[int], capacity: int) -> Iterator[np.ndarray]:
+    unread, ends = bounds[:-1], bounds[1:]
+    share = max(1, capacity // len(ends))
+    heads = [np.empty(0, np.int64) for _ in ends]
+    while True:
+        for run, head in enumerate(heads):
+            if not len(head) and (count := min(share, ends[run] - unread[run])):
+                data = os.pread(file, count * KEY_BYTES, unread[run] * KEY_BYTES)
+                heads[run] = np.frombuffer(data, np.int64)
+                unread[run] += count
+        if not any(map(len, heads)):
+            return
+        # No key that is still on disk is below this one.
+        safe = min(head[-1] for head in heads if len(head))
+        cuts = [head.searchsorted(safe, "right") for head in heads]
+        yield np.sort(np.concatenate([head[:cut] for head, cut in zip(heads, cuts, strict=True)]))
+        heads = [head[cut:] for head, cut in zip(heads, cuts, strict=True)]
