@@ -110,7 +110,7 @@ def test_ordinary_files_are_parsed_in_parallel(tmp_path, monkeypatch, form):
     in_order, call = [], chunks.call
 
     def spy(kernel, *args):
-        if kernel is parser.parse and sys._getframe(1).f_code.co_name == "settle":
+        if kernel is parser.parse and sys._getframe(2).f_code.co_name == "settle":
             in_order.append(args[2] - args[1])
         call(kernel, *args)
 

@@ -25,7 +25,9 @@ from sortig.ingest.parser import AT, BASES, FAULT, FORMAT, GRAMMAR_CELLS, NAMES,
 from sortig.ingest.text import Fetch, PlainFile, Text, open_text
 from sortig.kernel.native import call
 
-CHUNK_BYTES = 2**22
+CHUNK_BYTES = 2**23
+"""Large enough that the Python around each chunk does not hold up sixteen threads."""
+TILE_BYTES = 2**14
 SPARE_CHUNKS = 4
 SHOWN_NAME_BYTES = 100
 
@@ -44,6 +46,7 @@ class Chunk:
         self.skipped = 0
         self.in_use: Future[None] | None = None
         """Work that still reads the outputs; they are kept until it is done."""
+        self._flags = np.empty(TILE_BYTES, np.uint8)
         self._guessed: list[int] = []
         self._guessed_at = 0
         self._ahead = np.zeros(parser.STATE_CELLS, np.int64)
@@ -62,17 +65,17 @@ class Chunk:
         self.wait()
         call(parser.guess, self.text, form, self._ahead)
         self._guessed, self._guessed_at = self._ahead[:GRAMMAR_CELLS].tolist(), int(self._ahead[AT])
-        call(parser.parse, self.text, self._guessed_at, len(self.text), self._ahead, self._out)
+        self._parse(self._guessed_at, len(self.text), self._ahead)
         return self
 
     def settle(self, state: NDArray[np.int64]) -> None:
         """Take the true `state` from the chunk's start to its end, or to a fault."""
         at, out = self._guessed_at, self._out
         state[GRAMMAR_CELLS:] = 0
-        call(parser.parse, self.text, 0, at, state, out)
+        self._parse(0, at, state)
         first = [0, 0, 0]
         if state[FAULT] or state[:GRAMMAR_CELLS].tolist() != self._guessed:
-            call(parser.parse, self.text, at, len(self.text), state, out)
+            self._parse(at, len(self.text), state)
         else:
             sizes = state[BASES : RECORDS + 1].tolist()
             first = [at - size for size in sizes]
@@ -86,6 +89,9 @@ class Chunk:
         self.starts = out.starts[first[2] : state[RECORDS]]
         self.starts -= first[0]
         self.skipped = int(state[SKIPPED])
+
+    def _parse(self, start: int, stop: int, state: NDArray[np.int64]) -> None:
+        call(parser.parse, self.text, start, stop, state, self._out, self._flags)
 
 
 class ChunkReader:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from io import BufferedReader
-from typing import Protocol
+from typing import Any, Protocol
 
 HEADER_BYTES = 18
 READ_BYTES = 2**16
@@ -54,7 +54,7 @@ class _Decoder(Protocol):
     def decompress(self, data: bytes, max_length: int) -> bytes: ...
 
 
-def _new_decoder(compression: str) -> tuple[_Decoder, type[Exception]]:
+def _new_decoder(compression: str) -> tuple[_Decoder, Any]:
     """A decoder of one member, and what it raises."""
     if compression == "gzip":
         from isal import igzip_lib

@@ -125,6 +125,12 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
             at += COPY_SYMBOLS
             if at >= to + length:
                 break
+    elif distance == 1:
+        symbol, at = symbols[to - 1], to
+        while at < to + length:
+            for i in range(COPY_SYMBOLS):
+                symbols[at + i] = symbol
+            at += COPY_SYMBOLS
     else:
         for at in range(to, to + length):
             symbols[at] = symbols[at - distance]
@@ -136,16 +142,14 @@ def _decode(data: U8, limit: int, state: I64, codes: Codes, symbols: U16) -> int
         state[DUE] = BAD_BLOCK
         return 0
     to, full, entry = state[SYMBOLS], len(symbols) - SPARE_SYMBOLS, 0
-    # `ahead` holds the `held` bits before byte `at`.
-    at, held = (state[BIT] >> 3) + 7, 56 - (state[BIT] & 7)
-    ahead = peek(data, state[BIT])
-    while 8 * at - held < limit and to <= full:
-        ahead, at, held = ahead | load(data, at) << held, at + (63 - held >> 3), held | 56
+    bit = state[BIT]
+    while bit < limit and to <= full:
+        ahead = peek(data, bit)
         entry = codes.literals[ahead & FAST_MASK]
         if entry & LONG_CODE:
             entry = long_entry(codes.literals, ahead)
         length = value_of(entry, ahead)
-        ahead, held = lsr(ahead, entry & 63), held - (entry & 63)
+        ahead, bit = lsr(ahead, entry & 63), bit + (entry & 63)
         if entry & LITERAL:
             symbols[to] = entry >> 16
             to += 1
@@ -158,8 +162,8 @@ def _decode(data: U8, limit: int, state: I64, codes: Codes, symbols: U16) -> int
             if entry & INVALID:
                 break
         _copy_match(symbols, to, value_of(entry, ahead), length)
-        ahead, held, to = lsr(ahead, entry & 63), held - (entry & 63), to + length
-    state[BIT], state[SYMBOLS] = 8 * at - held, to
+        bit, to = bit + (entry & 63), to + length
+    state[BIT], state[SYMBOLS] = bit, to
     if entry & INVALID:
         state[DUE] = BAD_BLOCK
     elif entry & END_OF_BLOCK:

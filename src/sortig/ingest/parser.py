@@ -18,12 +18,12 @@ from sortig.kernel.language import I64, U8, find_byte, helper, kernel, local
 FIRST = 0x80
 ASCII = 0x7F
 MAX_TITLE_BYTES = 2**24
-TILE_BYTES = 2**16
-SURVEY_BYTES = 2**9
 LONGEST_GUESSED_LINE = 2**12
+VECTOR_BYTES = 16
 
 TAB, LF, CR, SPACE, HASH, PLUS, DASH, DOT, SEMICOLON, FASTA, FASTQ = b"\t\n\r #+-.;>@"
-A, C, D, G, H, K, M, N, R, T, U, Y = b"ACDGHKMNRTUY"
+A, C, G, T, U = b"ACGTU"
+LETTERS = sum(1 << (letter & 31) for letter in b"ACGTURYSWKMBDHVNX")
 BOM_1, BOM_2, BOM_3 = b"\xef\xbb\xbf"
 UPPER = 0x5F
 
@@ -56,24 +56,24 @@ def _is_blank(char: int) -> int:
 
 
 @helper
-def _is_base(char: int) -> int:
-    upper = char & UPPER
-    return (upper == A) | (upper == C) | (upper == G) | (upper == T) | (upper == U)
-
-
-@helper
 def _is_allowed(char: int) -> int:
-    """Comparisons vectorise, where a table would not."""
-    upper = char & (UPPER | FIRST)
-    early = ((upper >= A) & (upper <= D)) | (upper == G) | (upper == H) | (upper == K)
-    late = (upper == M) | (upper == N) | ((upper >= R) & (upper <= Y))
-    return early | late | (char == DASH) | (char == DOT)
+    return char == DASH or char == DOT or (A <= char <= ASCII and LETTERS >> (char & 31) & 1)
 
 
 @helper
 def _copy(source: U8, start: int, size: int, target: U8, to: int) -> None:
-    for i in range(size):
-        target[to + i] = source[start + i]
+    """In whole vectors, of which the last overlaps the one before: a tail of single bytes costs more."""
+    if size < VECTOR_BYTES:
+        for i in range(size):
+            target[to + i] = source[start + i]
+        return
+    held = local(VECTOR_BYTES)
+    for step in range(0, size, VECTOR_BYTES):
+        at = min(step, size - VECTOR_BYTES)
+        for i in range(VECTOR_BYTES):
+            held[i] = source[start + at + i]
+        for i in range(VECTOR_BYTES):
+            target[to + at + i] = held[i]
 
 
 @helper
@@ -144,42 +144,47 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: I64, out: Output
     state[BASES], state[NAMES], state[RECORDS], state[FAULT], state[AT] = bases, names, records, fault, at
 
 
+# These passes keep to loops that LLVM vectorises in byte lanes; a sum, or two loops fused, gets 64-bit lanes.
+
+
 @helper
-def _has_plain_lines(text: U8, start: int, stop: int) -> int:
+def _has_plain_lines(text: U8, start: int, size: int, flags: U8) -> int:
     """Whether all is ASCII but NUL, and no CR ends a line by itself."""
-    odd = (text[stop - 1] == 0) | (text[stop - 1] > ASCII)
-    for i in range(start, stop - 1):
-        odd |= (text[i] == 0) | (text[i] > ASCII) | ((text[i] == CR) & (text[i + 1] != LF))
-    return not odd
+    for i in range(size - 1):
+        char = text[start + i]
+        flags[i] = (char == 0) | (char > ASCII) | ((char == CR) & (text[start + i + 1] != LF))
+    return find_byte(flags, 1, 0, size - 1) == size - 1 and 0 < text[start + size - 1] <= ASCII
 
 
 @helper
-def _survey(bases: U8, start: int, stop: int) -> int:
+def _count_skipped(bases: U8, start: int, size: int, flags: U8) -> int:
     """How many of these characters are not bases, or -1 if one is not allowed."""
-    skipped, wrong = 0, 0
-    for block in range(start, stop, SURVEY_BYTES):
-        end, others = min(block + SURVEY_BYTES, stop), 0
-        for i in range(block, end):
-            others |= _is_base(bases[i]) ^ 1
-        if others:
-            for i in range(block, end):
-                skipped += _is_base(bases[i]) ^ 1
-                wrong |= _is_allowed(bases[i] & ASCII) ^ 1
-    return -1 if wrong else skipped
+    for i in range(size):
+        flags[i] = bases[start + i] & UPPER
+    for i in range(size):
+        flags[i] = (flags[i] != A) & (flags[i] != C) & (flags[i] != G) & (flags[i] != T) & (flags[i] != U)
+    skipped, at = 0, find_byte(flags, 1, 0, size)
+    while at < size:
+        if not _is_allowed(bases[start + at] & ASCII):
+            return -1
+        skipped, at = skipped + 1, at + 1
+        if at < size and not flags[at]:
+            at = find_byte(flags, 1, at, size)
+    return skipped
 
 
 @kernel
-def parse(item: int, text: U8, start: int, stop: int, state: I64, out: Output) -> None:
-    """Take `state` over `text[start:stop]`, adding to `out`."""
+def parse(item: int, text: U8, start: int, stop: int, state: I64, out: Output, flags: U8) -> None:
+    """Take `state` over `text[start:stop]`, adding to `out`, in tiles as long as the scratch `flags`."""
     before = local(STATE_CELLS)
     by_line = 1
     while start < stop and not state[FAULT]:
-        end = min(start + TILE_BYTES, stop)
+        end = min(start + len(flags), stop)
         for cell in range(STATE_CELLS):
             before[cell] = state[cell]
-        by_line = by_line and _has_plain_lines(text, start, end)
+        by_line = by_line and _has_plain_lines(text, start, end - start, flags)
         _advance(text, start, end, by_line, state, out)
-        skipped = _survey(out.bases, before[BASES], state[BASES])
+        skipped = _count_skipped(out.bases, before[BASES], state[BASES] - before[BASES], flags)
         if by_line and (state[FAULT] or skipped < 0):
             by_line = 0
             for cell in range(STATE_CELLS):

@@ -39,7 +39,7 @@ def read_queries(path: Path | str) -> Iterator[QueryBatch]:
 def _take_batch(text: bytearray, names: bytearray, ends: NDArray[np.int64]) -> QueryBatch:
     """Remove the records that end at `ends` from the front of both buffers."""
     *whole, rest = names.decode(errors="surrogateescape").split("\n", len(ends))
-    batch = QueryBatch(whole, np.frombuffer(text, np.uint8, ends[-1]) & ASCII, ends)
+    batch = QueryBatch(whole, np.frombuffer(text, np.uint8, ends[-1]) & np.uint8(ASCII), ends)
     names[:] = rest.encode(errors="surrogateescape")
     del text[: ends[-1]]
     return batch
