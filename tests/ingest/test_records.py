@@ -33,9 +33,10 @@ def test_interleaved_pairs_must_be_whole(tmp_path):
         records.check_sources([source(tmp_path / "odd", "interleaved", 3 * lines(">r/AC"))])
 
 
-def test_a_dataset_needs_a_record(tmp_path):
+def test_a_dataset_needs_a_record(tmp_path, caplog):
     empty = source(tmp_path / "empty", "files", b"")
     records.check_sources([empty, source(tmp_path / "title", "files", b">a")])
+    assert caplog.messages == [f"{tmp_path}/empty/input: holds no records"]
     with pytest.raises(SortigError, match="empty/input: no records"):
         records.check_sources([empty])
 

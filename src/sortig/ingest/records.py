@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sortig import store
 from sortig.errors import SortigError
 from sortig.settings import Source
+from sortig.telemetry import log
 
 NAMES_FILE = "names.txt"
 STARTS_FILE = "starts.int64"
@@ -56,6 +57,9 @@ def check_sources(sources: Sequence[Source]) -> None:
     if not any(records.count for _, records in opened):
         paths = ", ".join(records.path for _, records in opened)
         raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
+    for _, records in opened:
+        if not records.count:
+            log.warning(f"{records.path}: holds no records")
 
 
 def _quote(names: bytes) -> bytes:

@@ -178,7 +178,7 @@ function contigsPlot(dataset) {
   const [count, total] = dataset.contigs.at(-1);
   const [n50, longest] = ["contig_n50", "contig_longest"].map((key) => short(cell(key)(dataset) ?? 0, "bp"));
   return {
-    caption: `${short(total, "bp")} in ${exact(count)}; N50 ${n50}, longest ${longest}.` +
+    caption: `${short(total, "bp")} in ${exact(count)} contig${count === 1 ? "" : "s"}; N50 ${n50}, longest ${longest}.` +
       (others.length ? " Other datasets are grey." : ""),
     traces: [...others.map((other) => trace(other, GREY, 1)), trace(dataset, BLUE, 2.5)],
     layout: {
@@ -195,7 +195,7 @@ function stageBars(byStage, title, show) {
     which: shown.length < all.length ? `The largest ${shown.length} of ${all.length} stages` : "Every stage",
     traces: [{
       type: "bar", orientation: "h", y: shown.map(([label]) => plain(label)), x: shown.map(([, value]) => value),
-      text: shown.map(([, value]) => show(value)), textposition: "outside", cliponaxis: false, hoverinfo: "skip",
+      text: shown.map(([, value]) => show(value)), textposition: "auto", cliponaxis: false, hoverinfo: "skip",
       marker: { color: shown.map(([label]) => ruleColor(label.split(":")[0])) },
     }],
     layout: {
@@ -208,7 +208,7 @@ function stageBars(byStage, title, show) {
 function stagesPlot({ stages, seconds: total }) {
   if (!total) return null;
   const bars = stageBars(stages, "seconds", (value) => `${value.toFixed(2)} s`);
-  return { ...bars, caption: `${bars.which}; ${seconds(total)} in all, summed over jobs.` };
+  return { ...bars, caption: `${bars.which}; ${seconds(total)} in all. A bar leaves out the stages within it.` };
 }
 
 function memoryPlot({ memory: { peaks, limit, total } }) {
