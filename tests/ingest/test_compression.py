@@ -151,6 +151,14 @@ def test_parallel_gzip_leaves_little_to_the_claiming_thread(tmp_path, monkeypatc
     assert sum(in_order) < len(TEXT)
 
 
+def test_spans_grow_again_after_a_stretch_that_packs_well(tmp_path, monkeypatch):
+    guess, guesses = gunzip._Span.guess, []
+    monkeypatch.setattr(gunzip._Span, "guess", lambda *args: guesses.append(args) or guess(*args))
+    data = b"N" * 5_000_000 + 10 * TEXT
+    assert gunzip_in_parallel(tmp_path, gzip_with(data, 1, memory=3), 200_000) == data
+    assert len(guesses) < 3 * len(data) / 200_000
+
+
 def test_parallel_gzip_never_misreads_damaged_data(tmp_path):
     rng, whole = random.Random(2), gzip_with(TEXT[:30_000], memory=2)
     for _ in range(300):

@@ -109,7 +109,7 @@ class ParallelGzip:
         self._free: list[_Span] = []
         self._guesses: deque[Future[_Span]] = deque()
         self._guessed_bytes = 0
-        self._ratio = float(FIRST_RATIO)
+        self._packed_share = 1 / FIRST_RATIO
         self._unchecked: deque[_Span] = deque()
         self._window = np.zeros(WINDOW, np.uint8)
         self._crc = self._member_bytes = self._last_member_bytes = self._last_header = 0
@@ -141,8 +141,7 @@ class ParallelGzip:
                 raise corrupt("gzip", "other data follows its end")
             if state[DUE] == inflate.BAD_BLOCK:
                 raise corrupt("gzip", f"a bad block near byte {state[BIT] // 8:,}")
-            if len(span.symbols) - WINDOW > self._text_bytes // 4:
-                self._ratio = 8 * (len(span.symbols) - WINDOW) / (int(state[BIT]) - bit)
+            self._follow_ratio(len(span.symbols) - WINDOW, int(state[BIT]) - bit)
             self._last_header = max(self._last_header, int(state[HEADER_AT]))
             yield span
         while self._unchecked:
@@ -155,7 +154,7 @@ class ParallelGzip:
         while True:
             while len(self._guesses) < self._threads + SPARE_SPANS and self._guessed_bytes < self._size:
                 start = self._guessed_bytes
-                self._guessed_bytes += min(ceil(FILL * self._text_bytes / self._ratio), SPAN_BYTES)
+                self._guessed_bytes += min(ceil(FILL * self._text_bytes * self._packed_share), SPAN_BYTES)
                 self._guesses.append(self._pool.submit(self._new_span().guess, start, self._guessed_bytes))
             if not self._guesses:
                 return None
@@ -163,6 +162,11 @@ class ParallelGzip:
             if guess.first_bit > bit or (guess.first_bit == bit and at_block):
                 return guess
             self._free.append(self._guesses.popleft().result())
+
+    def _follow_ratio(self, text_bytes: int, bits: int) -> None:
+        if text_bytes and bits:
+            weight = text_bytes / self._text_bytes
+            self._packed_share += weight * (bits / 8 / text_bytes - self._packed_share)
 
     def _new_span(self) -> _Span:
         return self._free.pop() if self._free else _Span(self._descriptor, self._text_bytes)
