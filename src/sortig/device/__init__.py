@@ -1,0 +1,1 @@
+"""Where kernels run: a leased GPU, or the CPU's threads."""

@@ -1,0 +1,165 @@
+"""What an algorithm may ask of a device. None asks which one it is on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.kernel.language import I64, AnyInt, Kernel, kernel
+from sortig.telemetry import Recorder
+
+Array: TypeAlias = Any
+"""A flat array in a device's memory. Use only `len`, `dtype`, `nbytes`, `view` and slices."""
+
+Transfer: TypeAlias = Callable[[int, np.ndarray], object]
+"""Takes an offset in bytes and the uint8 there. It is called from several threads, in any order."""
+
+MAX_SORT_ITEMS = 2**30 - 1
+TRANSFER_BYTES = 4 << 20
+FLAG_GROUP = 32
+
+
+class Device(ABC):
+    def __init__(self, budget: int, threads: int, recorder: Recorder) -> None:
+        self.budget, self.threads, self.recorder = budget, threads, recorder
+        self.workers = ThreadPoolExecutor(threads)
+
+    def close(self) -> None:
+        self.workers.shutdown(cancel_futures=True)
+
+    @abstractmethod
+    def available(self) -> int:
+        """The bytes of the budget that no array holds."""
+
+    @abstractmethod
+    def empty(self, size: int, dtype: DTypeLike) -> Array: ...
+
+    @abstractmethod
+    def run(self, kernel: Kernel, items: int, *args: Any) -> None: ...
+
+    @abstractmethod
+    def upload(self, values: np.ndarray) -> Array:
+        """The result may share memory with `values`."""
+
+    @abstractmethod
+    def download(self, array: Array) -> np.ndarray:
+        """The result may share memory with `array`."""
+
+    @abstractmethod
+    def fill(self, array: Array, read: Transfer) -> None:
+        """Have `read` supply the array's bytes, piece by piece."""
+
+    @abstractmethod
+    def drain(self, array: Array, write: Transfer) -> None:
+        """Hand the array's bytes to `write`, piece by piece."""
+
+    @abstractmethod
+    def _scan(self, counts: Array, sums: Array) -> None: ...
+
+    @abstractmethod
+    def _sort(
+        self, keys: Array, values: Array | None, low_bit: int, high_bit: int
+    ) -> tuple[Array, Array]: ...
+
+    def sort(
+        self, keys: Array, values: Array | None = None, low_bit: int = 0, high_bit: int = 64
+    ) -> tuple[Array, Array]:
+        """Sort uint64 keys stably, with their values. It overwrites both, and needs as much memory again.
+
+        All keys must agree outside the bits from `low_bit` up to `high_bit`.
+        """
+        if keys.dtype != np.uint64 or len(keys) > MAX_SORT_ITEMS:
+            raise TypeError(f"cannot sort {len(keys)} keys of {keys.dtype}")
+        if values is not None and (values.dtype not in (np.uint32, np.uint64) or len(values) != len(keys)):
+            raise TypeError(f"cannot sort {len(keys)} keys with {len(values)} values of {values.dtype}")
+        if len(keys) < 2 or low_bit >= high_bit:
+            return keys, values
+        return self._sort(keys, values, low_bit, high_bit)
+
+    def offsets(self, counts: Array) -> tuple[Array, int]:
+        """The int64 sum before each count and after the last; and that total."""
+        sums = self.empty(len(counts) + 1, np.int64)
+        self._scan(counts, sums)
+        return sums, self.item(sums, len(counts))
+
+    def item(self, array: Array, index: int) -> int:
+        index = range(len(array))[index]
+        return int(self.download(array[index : index + 1])[0])
+
+    def full(self, size: int, value: int, dtype: DTypeLike) -> Array:
+        array = self.empty(size, dtype)
+        self.run(_count_up, size, value, 0, array)
+        return array
+
+    def zeros(self, size: int, dtype: DTypeLike) -> Array:
+        return self.full(size, 0, dtype)
+
+    def arange(self, size: int, dtype: DTypeLike = np.int64) -> Array:
+        array = self.empty(size, dtype)
+        self.run(_count_up, size, 0, 1, array)
+        return array
+
+    def copy(self, array: Array) -> Array:
+        return self.concatenate([array])
+
+    def concatenate(self, arrays: Sequence[Array]) -> Array:
+        joined = self.empty(sum(map(len, arrays)), arrays[0].dtype)
+        at = 0
+        for array in arrays:
+            self.run(_copy, len(array), array, joined[at : at + len(array)])
+            at += len(array)
+        return joined
+
+    def take(self, array: Array, indices: Array) -> Array:
+        taken = self.empty(len(indices), array.dtype)
+        self.run(_gather, len(indices), array, indices, taken)
+        return taken
+
+    def nonzero(self, flags: Array) -> Array:
+        """The int64 indices of the flags that are set, ascending."""
+        counts = self.empty(-(-len(flags) // FLAG_GROUP), np.uint8)
+        self.run(_count_flags, len(counts), flags, counts)
+        offsets, total = self.offsets(counts)
+        indices = self.empty(total, np.int64)
+        self.run(_list_flags, len(counts), flags, offsets, indices)
+        return indices
+
+    def _in_pieces(self, size: int, move: Callable[[int, int], object]) -> None:
+        starts = range(0, size, TRANSFER_BYTES)
+        list(self.workers.map(lambda start: move(start, min(start + TRANSFER_BYTES, size)), starts))
+
+
+@kernel
+def _count_up(item: int, first: int, step: int, out: AnyInt) -> None:
+    out[item] = first + item * step
+
+
+@kernel
+def _copy(item: int, source: AnyInt, out: AnyInt) -> None:
+    out[item] = source[item]
+
+
+@kernel
+def _gather(item: int, source: AnyInt, indices: AnyInt, out: AnyInt) -> None:
+    out[item] = source[indices[item]]
+
+
+@kernel
+def _count_flags(group: int, flags: AnyInt, counts: AnyInt) -> None:
+    count = 0
+    for index in range(group * FLAG_GROUP, min((group + 1) * FLAG_GROUP, len(flags))):
+        count += flags[index] != 0
+    counts[group] = count
+
+
+@kernel
+def _list_flags(group: int, flags: AnyInt, offsets: I64, indices: I64) -> None:
+    at, end = offsets[group], offsets[group + 1]
+    index = group * FLAG_GROUP
+    while at < end:
+        indices[at] = index
+        at += flags[index] != 0
+        index += 1

@@ -1,0 +1,141 @@
+"""A GPU as a device, through CuPy."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.device import gpu_primitives
+from sortig.device.base import TRANSFER_BYTES, Array, Device, Transfer
+from sortig.device.gpu_memory import GpuMemory
+from sortig.kernel.arguments import flatten
+from sortig.kernel.cache import cached, digest, symbol
+from sortig.kernel.language import Kernel
+from sortig.kernel.nvrtc import compile_cubin, cuda_text
+from sortig.telemetry import Recorder
+
+BLOCK_THREADS = 128
+MAX_LANES = 16
+
+
+class GpuDevice(Device):
+    def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder) -> None:
+        super().__init__(budget, min(threads, MAX_LANES), recorder)
+        self._card = cupy.cuda.Device(ordinal)
+        self._card.use()
+        self._ordinal, self._architecture = ordinal, self._card.compute_capability
+        self._lanes = threading.local()
+        self.memory = GpuMemory(budget)
+
+    def close(self) -> None:
+        super().close()
+        self.memory.release()
+
+    def available(self) -> int:
+        return self.budget - self.memory.used()
+
+    def empty(self, size: int, dtype: DTypeLike) -> Array:
+        size = int(size)
+        return cupy.ndarray(size, dtype, self.memory.allocate(size * np.dtype(dtype).itemsize))
+
+    def _address(self, array: Array) -> int:
+        if not isinstance(array, cupy.ndarray) or array.ndim != 1 or not array.flags.c_contiguous:
+            raise TypeError(f"the GPU takes flat, contiguous CuPy arrays, not {type(array)} {array.shape}")
+        return array.data.ptr
+
+    def run(self, kernel: Kernel, items: int, *args: Any) -> None:
+        if items <= 0:
+            return
+        words, dtypes = flatten(kernel, args, self._address)
+        if (variant := (self._ordinal, dtypes)) not in kernel.compiled:
+            name = symbol(kernel, dtypes)
+            module = _load(name, self._architecture, lambda: cuda_text(kernel, dtypes, name))
+            kernel.compiled[variant] = module.get_function(name)
+        blocks = -(-int(items) // BLOCK_THREADS)
+        kernel.compiled[variant]((blocks,), (BLOCK_THREADS,), (int(items), *words))
+
+    def launch(self, file: str, defines: str, name: str, shape: tuple[int, int], *args: Any) -> None:
+        """Launch a function of a CUDA file as (blocks, threads), with ints, arrays and None for null."""
+        words = tuple(self._address(arg) if hasattr(arg, "data") else int(arg or 0) for arg in args)
+        _file_module(file, defines, self._ordinal, self._architecture).get_function(name)(
+            shape[:1], shape[1:], words
+        )
+
+    def upload(self, values: np.ndarray) -> Array:
+        values = np.ascontiguousarray(values).reshape(-1)
+        array = self.empty(len(values), values.dtype)
+        if values.nbytes > TRANSFER_BYTES:
+            octets = values.view(np.uint8)
+            self.fill(array, lambda at, piece: np.copyto(piece, octets[at : at + len(piece)]))
+        elif values.nbytes:
+            array.data.copy_from_host(values.ctypes.data, values.nbytes)
+        return array
+
+    def download(self, array: Array) -> np.ndarray:
+        values = np.empty(len(array), array.dtype)
+        if values.nbytes > TRANSFER_BYTES:
+            octets = values.view(np.uint8)
+            self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
+        elif values.nbytes:
+            self._address(array)
+            array.data.copy_to_host(values.ctypes.data, values.nbytes)
+        return values
+
+    def _lane(self) -> tuple[np.ndarray, Any]:
+        """This thread's pinned buffer and stream. While one lane's copy runs, the others read or write."""
+        if not hasattr(self._lanes, "own"):
+            self._card.use()
+            pinned = cupy.cuda.alloc_pinned_memory(TRANSFER_BYTES)
+            self._lanes.own = (
+                np.frombuffer(pinned, np.uint8, TRANSFER_BYTES),
+                cupy.cuda.Stream(non_blocking=True),
+            )
+        return self._lanes.own
+
+    def fill(self, array: Array, read: Transfer) -> None:
+        def move(start: int, stop: int) -> None:
+            pinned, stream = self._lane()
+            read(start, pinned[: stop - start])
+            (array.data + start).copy_from_host_async(pinned.ctypes.data, stop - start, stream)
+            stream.synchronize()
+
+        self._transfer(array, move)
+
+    def drain(self, array: Array, write: Transfer) -> None:
+        def move(start: int, stop: int) -> None:
+            pinned, stream = self._lane()
+            (array.data + start).copy_to_host_async(pinned.ctypes.data, stop - start, stream)
+            stream.synchronize()
+            write(start, pinned[: stop - start])
+
+        self._transfer(array, move)
+
+    def _transfer(self, array: Array, move: Callable[[int, int], None]) -> None:
+        self._address(array)
+        # The lanes' streams do not wait for the kernels that still use this memory.
+        self.memory.synchronize()
+        self._in_pieces(array.nbytes, move)
+
+    def _scan(self, counts: Array, sums: Array) -> None:
+        gpu_primitives.scan(self, counts, sums)
+
+    def _sort(self, keys: Array, values: Array | None, low_bit: int, high_bit: int) -> tuple[Array, Array]:
+        return gpu_primitives.radix_sort(self, keys, values, low_bit, high_bit)
+
+
+def _load(name: str, architecture: str, text: Callable[[], str]) -> Any:
+    entry = f"{name}.sm{architecture}.cuda{cupy.cuda.driver.get_build_version() // 1000}.cubin"
+    module = cupy.cuda.Module()
+    module.load(cached(entry, lambda: compile_cubin(text(), architecture)))
+    return module
+
+
+@cache
+def _file_module(file: str, defines: str, ordinal: int, architecture: str) -> Any:
+    text = defines + Path(__file__).with_name(file).read_text()
+    return _load(f"{Path(file).stem}_{digest(text)}", architecture, lambda: text)

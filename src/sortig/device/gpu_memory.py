@@ -1,0 +1,59 @@
+"""Holds a job to its budget of GPU memory, and measures what it takes."""
+
+from collections import defaultdict
+from typing import Any
+
+import cupy
+
+from sortig.errors import OutOfMemoryError
+from sortig.telemetry import MB
+
+
+class GpuMemory:
+    """One CuPy pool for each order of size, under one limit.
+
+    In a single pool a small array splits a large free block, which then can be neither used nor released.
+    """
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._pools: defaultdict[int, Any] = defaultdict(cupy.cuda.MemoryPool)
+        self._peak = 0
+
+    def _reserved(self) -> int:
+        return sum(pool.total_bytes() for pool in self._pools.values())
+
+    def used(self) -> int:
+        return sum(pool.used_bytes() for pool in self._pools.values())
+
+    def release(self) -> None:
+        for pool in self._pools.values():
+            pool.free_all_blocks()
+
+    def allocate(self, size: int) -> Any:
+        pool = self._pools[max(size.bit_length() // 2, 8)]
+        for _ in range(2):
+            # To CuPy a limit of 0 is no limit.
+            pool.set_limit(max(self._budget - self._reserved() + pool.total_bytes(), 1))
+            try:
+                memory = pool.malloc(size)
+            except cupy.cuda.memory.OutOfMemoryError:
+                self.release()
+            else:
+                self._peak = max(self._peak, self._reserved())
+                return memory
+        raise OutOfMemoryError(
+            f"out of GPU memory: {size / MB:,.0f} MB more are needed with {self._reserved() / MB:,.0f} MB held, "
+            f"of a budget of {self._budget / MB:,.0f} MB and with {self.free_and_total()[0] / MB:,.0f} MB free "
+            "on the card; raise gpu_memory, free the GPU, or set backend: cpu"
+        )
+
+    def synchronize(self) -> None:
+        cupy.cuda.Stream.null.synchronize()
+
+    def take_peak(self) -> int:
+        peak, self._peak = self._peak, self._reserved()
+        return peak
+
+    def free_and_total(self) -> tuple[int, int]:
+        return cupy.cuda.runtime.memGetInfo()

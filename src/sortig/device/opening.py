@@ -1,0 +1,77 @@
+"""Chooses a job's device and its budget."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from sortig.device.base import Device
+from sortig.device.lease import lease_gpu
+from sortig.device.probe import usable_gpus
+from sortig.errors import SortigError
+from sortig.settings import Compute
+from sortig.telemetry import MB, Recorder, log
+
+LEAST_WANTED = 256 * MB
+
+
+@contextmanager
+def open_device(compute: Compute, recorder: Recorder, wanted_bytes: int) -> Iterator[Device]:
+    """The budget is `wanted_bytes`, or as much of that as `gpu_memory` and the free memory allow."""
+    wanted = max(int(wanted_bytes), LEAST_WANTED)
+    wanted = min(wanted, compute.gpu_memory or wanted)
+    with ExitStack() as stack:
+        with recorder.stage("startup"), recorder.stage("device"):
+            if _takes_gpu(compute):
+                device = _open_gpu(compute, recorder, wanted, stack)
+            else:
+                device = _open_cpu(compute, recorder, wanted)
+        stack.callback(device.close)
+        log.info(f"backend {recorder.backend} {recorder.device}: a budget of {device.budget / MB:,.0f} MB")
+        yield device
+
+
+def _takes_gpu(compute: Compute) -> bool:
+    if compute.backend == "cpu":
+        return False
+    found = len(usable_gpus())
+    if compute.backend == "gpu" and not found:
+        raise SortigError("backend is gpu, but no GPU is usable here; `sortig doctor` says why")
+    return found > 0
+
+
+def _open_cpu(compute: Compute, recorder: Recorder, wanted: int) -> Device:
+    import psutil
+
+    from sortig.device.cpu import CpuDevice
+
+    room = min(compute.host_memory or 2**63, psutil.virtual_memory().available) * 2 // 3
+    return CpuDevice(min(wanted, max(room, LEAST_WANTED)), compute.threads, recorder)
+
+
+def _open_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStack) -> Device:
+    # Makes CUDA number the cards as NVML, nvidia-smi and Slurm do.
+    os.environ["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    lease = stack.enter_context(lease_gpu(lambda: usable_gpus()[: compute.gpus], wanted, recorder))
+    threading.Thread(target=_warm_context, args=(lease.gpu.ordinal,)).start()
+    try:
+        from sortig.device.gpu import GpuDevice
+
+        device = GpuDevice(lease.gpu.ordinal, lease.budget, compute.threads, recorder)
+        device.memory.synchronize()
+    except (ImportError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise SortigError(
+            f"CuPy cannot use {lease.gpu.name}: {cause}; run `sortig doctor`, or set backend: cpu"
+        ) from None
+    recorder.backend, recorder.device = "gpu", f"{lease.gpu.ordinal}: {lease.gpu.name}"
+    recorder.monitor = device.memory
+    return device
+
+
+def _warm_context(ordinal: int) -> None:
+    """Make the CUDA context while CuPy is imported: each takes most of a second. CuPy reports any fault."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.cuInit(0)
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), ordinal)

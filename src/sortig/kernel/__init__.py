@@ -1,0 +1,1 @@
+"""Per-item loops, written once in Python and compiled for the GPU and for the CPU."""

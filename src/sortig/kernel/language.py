@@ -1,0 +1,83 @@
+"""The subset of Python that kernels are written in.
+
+    @kernel
+    def double(item: int, values: U32, out: I64) -> None:
+        out[item] = 2 * values[item]
+
+A kernel runs once for each item, in parallel and in any order. Every scalar is a wrapping int64: loads
+widen, stores truncate, shift counts are 0 to 63, and `//` and `%` take no negative operand. Arguments are
+ints, flat arrays, and NamedTuples of those. `lowering.py` has the statements and expressions.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+I8: TypeAlias = Annotated[Any, "int8"]
+U8: TypeAlias = Annotated[Any, "uint8"]
+I16: TypeAlias = Annotated[Any, "int16"]
+U16: TypeAlias = Annotated[Any, "uint16"]
+I32: TypeAlias = Annotated[Any, "int32"]
+U32: TypeAlias = Annotated[Any, "uint32"]
+I64: TypeAlias = Annotated[Any, "int64"]
+U64: TypeAlias = Annotated[Any, "uint64"]
+# A kernel is compiled for each dtype that it meets.
+UInt: TypeAlias = Annotated[Any, "uint32", "uint64"]
+AnyInt: TypeAlias = Annotated[Any, "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(eq=False)
+class Kernel:
+    function: Any
+    compiled: dict[Any, Any] = field(default_factory=dict)
+    """By backend and dtypes."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+
+def kernel(function: Callable[..., None]) -> Kernel:
+    return Kernel(function)
+
+
+def helper(function: Function) -> Function:
+    """A function that kernels may call; it is always inlined."""
+    function.__dict__["is_helper"] = True
+    return function
+
+
+def wrapped(value: int) -> int:
+    """The int64 with the same low 64 bits."""
+    return (value + 2**63) % 2**64 - 2**63
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """An operation that each backend spells in its own way."""
+
+    name: str
+
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError(f"{self.name} exists only inside kernels")
+
+
+local = Builtin("local")  # (constant size): an uninitialised int64 array of this item's own
+lsr = Builtin("lsr")  # (value, count): logical shift right
+below = Builtin("below")  # (a, b): unsigned a < b
+mulhi = Builtin("mulhi")  # (a, b): the high word of the unsigned product
+popcount = Builtin("popcount")
+leading_zeros = Builtin("leading_zeros")  # 64 for 0
+trailing_zeros = Builtin("trailing_zeros")  # 64 for 0
+byte_swap = Builtin("byte_swap")
+prefetch = Builtin("prefetch")  # (array, index): a hint, so the index may be out of range
+find_byte = Builtin("find_byte")  # (array, byte, start, stop): the first index that holds it, else stop
+
+# (array, index, value) on 32-bit and 64-bit arrays; each returns the old value.
+atomic_add = Builtin("atomic_add")
+atomic_min = Builtin("atomic_min")
+atomic_max = Builtin("atomic_max")
+atomic_or = Builtin("atomic_or")
+atomic_cas = Builtin("atomic_cas")  # (array, index, expected, value)

@@ -1,0 +1,1 @@
+"""A dataset as 2 bits a base, with masks."""

@@ -1,0 +1,63 @@
+"""Reads packed bases and masks inside kernels.
+
+bases   word 0                          word 1
+        63 62 | 61 60 | ... | 1 0       63 62 | ...      A, C, G, T are 0 to 3; a non-base is A
+        p = 0 | p = 1 | ... | p = 31    p = 32| ...      so words compare as their strings do
+
+masks   bit (p & 63) of word (p >> 6)
+"""
+
+from sortig.kernel.language import U64, byte_swap, helper, lsr
+
+# Zero words at the end of every packed array, so that the longest window can be read from any position.
+SPARE_WORDS = 10
+
+
+@helper
+def base_at(bases: U64, position: int) -> int:
+    return (bases[position >> 5] >> (62 - 2 * (position & 31))) & 3
+
+
+@helper
+def joined(first: int, second: int, offset: int) -> int:
+    """The 32 bases that start `offset` (0 to 31) bases into two words."""
+    return first << (2 * offset) | lsr(lsr(second, 1), 63 - 2 * offset)
+
+
+@helper
+def word_at(bases: U64, position: int) -> int:
+    """The 32 bases from `position` on."""
+    return joined(bases[position >> 5], bases[(position >> 5) + 1], position & 31)
+
+
+@helper
+def reverse_complement(word: int) -> int:
+    word = byte_swap(~word)
+    word = (word & 0x0F0F0F0F0F0F0F0F) << 4 | (word >> 4) & 0x0F0F0F0F0F0F0F0F
+    return (word & 0x3333333333333333) << 2 | (word >> 2) & 0x3333333333333333
+
+
+@helper
+def top_bases(count: int) -> int:
+    """A mask of a word's first `count` bases, 0 to 32."""
+    return ~lsr(lsr(-1, count), count)
+
+
+@helper
+def bit_at(mask: U64, position: int) -> int:
+    return (mask[position >> 6] >> (position & 63)) & 1
+
+
+@helper
+def bits_at(mask: U64, position: int) -> int:
+    """The 64 bits from `position` on."""
+    offset = position & 63
+    return lsr(mask[position >> 6], offset) | (mask[(position >> 6) + 1] << 1) << (63 - offset)
+
+
+@helper
+def mix(value: int) -> int:
+    """A one-to-one hash in which every bit moves every other: SplitMix64's last step."""
+    value = (value ^ lsr(value, 30)) * 0xBF58476D1CE4E5B9
+    value = (value ^ lsr(value, 27)) * 0x94D049BB133111EB
+    return value ^ lsr(value, 31)

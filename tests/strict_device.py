@@ -1,0 +1,39 @@
+"""A CPU device that forgives nothing a GPU would not: its arrays are opaque, copied, and start as junk."""
+
+import numpy as np
+
+from sortig.device.cpu import CpuDevice
+
+
+class Opaque:
+    def __init__(self, values):
+        self.values, self.dtype, self.nbytes = values, values.dtype, values.nbytes
+
+    def __len__(self):
+        return len(self.values)
+
+    def __getitem__(self, part):
+        if not isinstance(part, slice):
+            raise TypeError("a device array takes only slices")
+        return Opaque(self.values[part])
+
+    def view(self, dtype):
+        return Opaque(self.values.view(dtype))
+
+
+class StrictDevice(CpuDevice):
+    def host_view(self, array):
+        return array.values
+
+    def empty(self, size, dtype):
+        values = super().empty(size, dtype)
+        values.view(np.uint8).fill(0xA5)
+        return Opaque(values)
+
+    def upload(self, values):
+        array = self.empty(values.size, values.dtype)
+        array.values[:] = values.reshape(-1)
+        return array
+
+    def download(self, array):
+        return array.values.copy()
