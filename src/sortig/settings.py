@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 MAX_K = 255
+MAX_BASES = 2**42
 NAMED_SEEDS = {"12of19": "1110100110010101111", "14of22": "1110101100110010101111"}
 MAX_SEED_SPAN = 64
 MAX_SEED_WEIGHT = 32

@@ -1,7 +1,8 @@
 """A GPU as a device, through CuPy."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,16 @@ class GpuDevice(Device):
 
     def _sort(self, keys: Array, values: Array | None, low_bit: int, high_bit: int) -> tuple[Array, Array]:
         return gpu_primitives.radix_sort(self, keys, values, low_bit, high_bit)
+
+
+@contextmanager
+def borrow_gpu(array: Any) -> Iterator[GpuDevice]:
+    """The GPU that holds a caller's CuPy array, with no lease, once the caller's stream has finished."""
+    with array.device:
+        cupy.cuda.get_current_stream().synchronize()
+        with cupy.cuda.Stream.null, closing(GpuDevice(array.device.id, 2**62, 1, Recorder())) as device:
+            yield device
+            device.memory.synchronize()
 
 
 def _load(name: str, architecture: str, text: Callable[[], str]) -> Any:

@@ -42,10 +42,11 @@ class GpuMemory:
             else:
                 self._peak = max(self._peak, self._reserved())
                 return memory
+        held, free = self._reserved(), self.free_and_total()[0]
         raise OutOfMemoryError(
-            f"out of GPU memory: {size / MB:,.0f} MB more are needed with {self._reserved() / MB:,.0f} MB held, "
-            f"of a budget of {self._budget / MB:,.0f} MB and with {self.free_and_total()[0] / MB:,.0f} MB free "
-            "on the card; raise gpu_memory, free the GPU, or set backend: cpu"
+            f"out of GPU memory: {size / MB:,.0f} MB more are needed with {held / MB:,.0f} MB held, "
+            f"of a budget of {self._budget / MB:,.0f} MB and with {free / MB:,.0f} MB free on the card; "
+            "raise gpu_memory, free the GPU, or set backend: cpu"
         )
 
     def synchronize(self) -> None:

@@ -106,7 +106,8 @@ class CudaSource(Target):
 
     def text(self, name: str) -> str:
         opening = [
-            f'{TYPES}extern "C" __global__ __launch_bounds__(256) void {name}({", ".join(self._parameters)}) {{',
+            TYPES,
+            f'extern "C" __global__ void {name}({", ".join(self._parameters)}) {{',
             "i64 item = (i64)blockIdx.x * blockDim.x + threadIdx.x;",
             "if (item >= items) return;",
         ]

@@ -1,0 +1,39 @@
+"""A dataset's packed reference, mapped from disk. `packed.py` draws the layout."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sortig.errors import SortigError
+from sortig.store import read_manifest
+
+MASKS = ("other", "lower", "first")
+
+
+class Reference:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        manifest = read_manifest(folder, "reference")
+        self.size: int = manifest["bases"]
+        self.records: int = manifest["records"]
+        self.fingerprint: str = manifest["fingerprint"]
+        self.empty_masks: list[str] = manifest["empty_masks"]
+        self.bases = self._map("bases")
+        self.other = self._map("other")
+        """Non-bases, and the position after the last."""
+        self.lower = self._map("lower")
+        """Soft-masked bases."""
+        self.first = self._map("first")
+        """The first character of each record."""
+
+    def _map(self, name: str) -> np.ndarray:
+        try:
+            return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+        except ValueError as error:
+            raise SortigError(f"{self.folder}: is damaged: {name}.npy cannot be read ({error})") from None
+
+    def runs(self, threads: int = 1) -> np.ndarray:
+        """int64 (n, 2): the start and end of each longest run of bases within a record."""
+        from sortig.sequence.runs import find_runs
+
+        return find_runs(self, threads)

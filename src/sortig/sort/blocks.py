@@ -1,0 +1,101 @@
+"""Extracts and sorts one block after another, splitting any that overflows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sortig.device.base import Array
+from sortig.sort.extract import Rows
+from sortig.sort.keys import KeyRange, from_words, padding_bits, to_words
+from sortig.sort.ranges import blocks_needed, cut_range
+from sortig.sort.substrings import sort_rows
+from sortig.sort.windows import Windows
+
+SAMPLES_PER_BLOCK = 2048
+MAX_SAMPLES = 1 << 20
+
+
+@dataclass
+class Block:
+    """A range's windows, sorted. A range of one key may be of any size, so it comes with no arrays."""
+
+    keys: KeyRange
+    items: int
+    rows: Array = None
+    """Key words. They stand in sorted order if there is one word, else in that of position."""
+    order: Array = None
+    """With several words: the row at each sorted place."""
+    starts: Array = None
+    """With several words: whether each place, and the one after the last, starts a new key."""
+    positions: Array = None
+    """In sorted order."""
+    found: KeyRange | None = None
+    """The least and greatest keys that occur."""
+
+    def release(self) -> None:
+        self.rows = self.order = self.starts = self.positions = None
+
+
+def sorted_blocks(
+    windows: Windows, ranges: list[KeyRange], capacity: int, position_dtype: np.dtype | None
+) -> Iterator[Block]:
+    """Each block's arrays are freed when the next is asked for."""
+    recorder = windows.device.recorder
+    pending = ranges[::-1]
+    while pending:
+        with recorder.stage("extract") as stage:
+            block = _extract(windows, pending.pop(), min(capacity, windows.total), position_dtype)
+            stage.items += block.items
+        if block.rows is not None and block.items > capacity:
+            block.release()
+            with recorder.stage("split"):
+                pending += _split(windows, block, capacity)[::-1]
+            continue
+        if block.rows is not None and block.items:
+            with recorder.stage("radix", items=block.items):
+                _sort(windows, block)
+        yield block
+        block.release()
+
+
+def _extract(windows: Windows, keys: KeyRange, capacity: int, position_dtype: np.dtype | None) -> Block:
+    device, words = windows.device, windows.table.key_words
+    if keys.low == keys.high:
+        items = sum(choice.items for choice in windows.choices(keys))
+        return Block(keys, items, found=keys if items else None)
+    positions = (
+        device.empty(0, np.uint32) if position_dtype is None else device.empty(capacity, position_dtype)
+    )
+    rows = Rows(device.empty(capacity * words, np.uint64), positions, capacity)
+    items = windows.gather(keys, rows)
+    kept_positions = None if position_dtype is None else positions[:items]
+    return Block(keys, items, rows.keys[: items * words], positions=kept_positions)
+
+
+def _split(windows: Windows, block: Block, capacity: int) -> list[KeyRange]:
+    device, table = windows.device, windows.table
+    blocks = blocks_needed(block.items, capacity)
+    every = -(-block.items // min(SAMPLES_PER_BLOCK * blocks, MAX_SAMPLES, capacity))
+    drawn = -(-block.items // every)
+    rows = Rows(device.empty(drawn * table.key_words, np.uint64), device.empty(0, np.uint32), drawn)
+    windows.gather(block.keys, rows, every)
+    sample = device.download(rows.keys).reshape(drawn, -1)
+    return [part.keys for part in cut_range(block.keys, sample, block.items, blocks, table)]
+
+
+def _sort(windows: Windows, block: Block) -> None:
+    device, table, words = windows.device, windows.table, windows.table.key_words
+    low, high = (int(to_words(key, table)[0]) for key in block.keys)
+    low_bit, high_bit = padding_bits(table), (low ^ high).bit_length()
+    if words == 1:
+        block.rows, block.positions = device.sort(block.rows, block.positions, low_bit, high_bit)
+        ends = [0, block.items - 1]
+    else:
+        block.order, block.starts = sort_rows(device, block.rows, block.items, words, high_bit, low_bit)
+        if block.positions is not None:
+            block.positions = device.take(block.positions, block.order)
+        ends = [device.item(block.order, 0), device.item(block.order, -1)]
+    block.found = KeyRange(
+        *(from_words(device.download(block.rows[row * words :][:words]), table) for row in ends)
+    )

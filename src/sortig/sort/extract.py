@@ -1,0 +1,128 @@
+"""The two kernels that take a block's substrings from the packed reference: choose, then write.
+
+One item covers a strip of 32 positions. Together they replace:
+
+    [(key(p), p) for p in windows if low <= key(p) <= high]
+"""
+
+from typing import NamedTuple
+
+from sortig.kernel.language import (
+    I64,
+    U8,
+    U32,
+    U64,
+    UInt,
+    below,
+    helper,
+    kernel,
+    local,
+    lsr,
+    popcount,
+    trailing_zeros,
+)
+from sortig.sequence.packed import joined, reverse_complement, top_bases, word_at
+from sortig.settings import MAX_K
+from sortig.sort.keys import KeyShape, seed_key, write_key
+
+MAX_WORDS = -(-MAX_K // 32)
+
+
+class Stretch(NamedTuple):
+    """Part of the reference, with the positions in it where a window starts."""
+
+    origin: int
+    bases: U64
+    valid: U32
+
+
+class Rows(NamedTuple):
+    """Where windows are written. Either array may be empty, and is then left out."""
+
+    keys: U64
+    positions: UInt
+    capacity: int
+
+
+@helper
+def _leads_within(bases: U64, strip: int, shape: KeyShape, low: int, width: int) -> int:
+    """The strip's windows whose first key word is at most `width` past `low`. The loops vectorise."""
+    lead = min(shape.bases, 32)
+    mask, near, far = top_bases(lead), bases[strip], bases[strip + 1]
+    chosen = 0
+    if len(shape.pieces):
+        for offset in range(32):
+            chosen |= (not below(width, seed_key(bases, 32 * strip + offset, shape) - low)) << offset
+    elif shape.canonical:
+        # The reverse key starts with the complement of the window's last bases.
+        near_reversed = reverse_complement(word_at(bases, 32 * strip + shape.bases - lead))
+        far_reversed = reverse_complement(word_at(bases, 32 * strip + shape.bases - lead + 32))
+        for offset in range(32):
+            key = joined(near, far, offset) & mask
+            other = lsr(near_reversed, 2 * offset) | (far_reversed << 1) << (63 - 2 * offset)
+            other <<= 64 - 2 * lead
+            chosen |= (not below(width, (other if below(other, key) else key) - low)) << offset
+    else:
+        for offset in range(32):
+            chosen |= (not below(width, (joined(near, far, offset) & mask) - low)) << offset
+    return chosen
+
+
+@helper
+def _compare(key: U64, bounds: U64, start: int, words: int) -> int:
+    for word in range(words):
+        if key[word] != bounds[start + word]:
+            return -1 if below(key[word], bounds[start + word]) else 1
+    return 0
+
+
+@kernel
+def choose(strip: int, stretch: Stretch, shape: KeyShape, bounds: U64, chosen: U32, counts: U8) -> None:
+    """`bounds` holds the range's lowest key, then its highest."""
+    low, high = bounds[0], bounds[shape.words]
+    inside = stretch.valid[strip]
+    if inside:
+        inside &= _leads_within(stretch.bases, strip, shape, low, high - low)
+    if inside and shape.words > 1:
+        # Only a key that starts as a bound does needs its other words.
+        unsure = inside
+        if below(1, high - low):
+            unsure &= ~_leads_within(stretch.bases, strip, shape, low + 1, high - low - 2)
+        key = local(MAX_WORDS)
+        while unsure:
+            write_key(stretch.bases, 32 * strip + trailing_zeros(unsure), shape, key, 0)
+            if (
+                _compare(key, bounds, 0, shape.words) < 0
+                or _compare(key, bounds, shape.words, shape.words) > 0
+            ):
+                inside ^= unsure & -unsure
+            unsure &= unsure - 1
+    chosen[strip] = inside
+    counts[strip] = popcount(inside)
+
+
+@kernel
+def write_chosen(
+    strip: int,
+    stretch: Stretch,
+    shape: KeyShape,
+    chosen: U32,
+    offsets: I64,
+    first: int,
+    every: int,
+    out: Rows,
+) -> None:
+    """Number the chosen windows from `first`, and write each `every`th that falls within `out`."""
+    left, number = chosen[strip], first + offsets[strip]
+    while left:
+        position = 32 * strip + trailing_zeros(left)
+        row = number
+        if every > 1:
+            row = -1 if number % every else number // every
+        if 0 <= row < out.capacity:
+            if len(out.keys):
+                write_key(stretch.bases, position, shape, out.keys, row)
+            if len(out.positions):
+                out.positions[row] = stretch.origin + position
+        left &= left - 1
+        number += 1

@@ -1,0 +1,96 @@
+"""A window's key: as words inside kernels, and as one Python int outside them.
+
+In kernels a key is left-aligned, so that its first word alone nearly always decides:
+
+    k = 33    word 0: bases 0 to 31    word 1: base 32, then zeros
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sortig.kernel.language import I64, U64, below, helper, lsr
+from sortig.sequence.packed import reverse_complement, top_bases, word_at
+from sortig.settings import Table
+
+
+class KeyRange(NamedTuple):
+    low: int
+    high: int
+    """Inclusive."""
+
+
+class KeyShape(NamedTuple):
+    bases: int
+    words: int
+    canonical: int
+    pieces: I64
+    """The offset and length of each run of 1s in a seed; empty without one."""
+
+
+def key_shape(table: Table, upload: Callable[[np.ndarray], Any]) -> KeyShape:
+    pieces = [(run.start(), len(run[0])) for run in re.finditer("1+", table.seed or "")]
+    return KeyShape(
+        table.key_bases, table.key_words, table.canonical, upload(np.array(pieces, np.int64).ravel())
+    )
+
+
+def all_keys(table: Table) -> KeyRange:
+    return KeyRange(0, 4**table.key_bases - 1)
+
+
+def padding_bits(table: Table) -> int:
+    return 64 * table.key_words - 2 * table.key_bases
+
+
+def to_words(key: int, table: Table) -> np.ndarray:
+    return np.frombuffer((key << padding_bits(table)).to_bytes(8 * table.key_words), ">u8").astype(np.uint64)
+
+
+def from_words(words: np.ndarray, table: Table) -> int:
+    return int.from_bytes(words.astype(">u8").tobytes()) >> padding_bits(table)
+
+
+def to_text(key: int, table: Table) -> str:
+    return "".join("ACGT"[key >> 2 * place & 3] for place in reversed(range(table.key_bases)))
+
+
+@helper
+def seed_key(bases: U64, position: int, shape: KeyShape) -> int:
+    key = taken = 0
+    for piece in range(0, len(shape.pieces), 2):
+        length = shape.pieces[piece + 1]
+        key |= lsr(word_at(bases, position + shape.pieces[piece]) & top_bases(length), 2 * taken)
+        taken += length
+    return key
+
+
+@helper
+def strand_word(bases: U64, position: int, shape: KeyShape, word: int, reverse: int) -> int:
+    count = min(shape.bases - 32 * word, 32)
+    if reverse:
+        start = position + shape.bases - 32 * word - count
+        return reverse_complement(word_at(bases, start)) << (64 - 2 * count)
+    return word_at(bases, position + 32 * word) & top_bases(count)
+
+
+@helper
+def write_key(bases: U64, position: int, shape: KeyShape, keys: U64, row: int) -> None:
+    if len(shape.pieces):
+        keys[row] = seed_key(bases, position, shape)
+    elif shape.words == 1:
+        key = strand_word(bases, position, shape, 0, False)
+        other = strand_word(bases, position, shape, 0, True) if shape.canonical else key
+        keys[row] = other if below(other, key) else key
+    else:
+        reverse = False
+        for word in range(shape.words if shape.canonical else 0):
+            forward = strand_word(bases, position, shape, word, False)
+            backward = strand_word(bases, position, shape, word, True)
+            if forward != backward:
+                reverse = below(backward, forward)
+                break
+        for word in range(shape.words):
+            keys[row * shape.words + word] = strand_word(bases, position, shape, word, reverse)

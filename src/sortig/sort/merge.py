@@ -1,0 +1,154 @@
+"""Rule `merge`: shards are ascending ranges of keys, so it checks their seams and joins them."""
+
+import shutil
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.arrays import ArrayWriter
+from sortig.errors import SortigError
+from sortig.sequence.reference import Reference
+from sortig.settings import Compute, Source, Table
+from sortig.sort.budget import position_dtype
+from sortig.sort.index_layout import bucket_bases, bucket_dtype
+from sortig.store import MANIFEST, read_manifest, remove, staged, write_manifest
+from sortig.telemetry import Recorder, log
+
+HISTOGRAM_ROWS = 10_000
+WIDENING_ROWS = 1 << 24
+
+Shards = dict[Path, dict[str, Any]]
+
+
+def merge_shards(
+    reference: Path,
+    table: Table,
+    sources: list[Source],
+    shards: list[Path],
+    out: Path,
+    compute: Compute,
+    recorder: Recorder,
+) -> None:
+    packed = Reference(reference)
+    try:
+        manifests = {shard: read_manifest(shard, "shard") for shard in shards}
+        windows = _check_seams(manifests, packed)
+        # The parts are used up from here on. Without its manifest, a shard is sorted again.
+        for shard in shards:
+            (shard / MANIFEST).unlink()
+        with recorder.stage("merge", items=windows), staged(out, folder=True) as folder:
+            if table.name == "index":
+                recorder.summary |= _merge_index(manifests, packed, table, sources, folder, compute.threads)
+            else:
+                recorder.summary |= _merge_counts(manifests, table, folder)
+    except BaseException:
+        for shard in shards:
+            remove(shard)
+        raise
+    if not windows:
+        log.warning(f"{out}: is empty, since no record has {table.span} usable bases in a row")
+        recorder.summary["empty"] = True
+
+
+def _check_seams(shards: Shards, packed: Reference) -> int:
+    """The number of windows, once the blocks are seen to ascend and to hold them all."""
+    where = next(iter(shards)).parent
+    if any(shard["reference"] != packed.fingerprint for shard in shards.values()):
+        raise SortigError(f"{where}: a shard was sorted from other sequences; run again")
+    seams = [seam for shard in shards.values() for seam in shard["seams"]]
+    if any(before[1] >= after[0] for before, after in pairwise(seams)):
+        raise SortigError(f"{where}: the shards' blocks overlap or are out of order; run again")
+    items = sum(shard["items"] for shard in shards.values())
+    for shard in shards.values():
+        if shard["windows"] != items:
+            raise SortigError(f"{where}: the shards hold {items} windows, not {shard['windows']}; run again")
+    return items
+
+
+def _join(shards: Shards, target: Path, dtype: DTypeLike, columns: int | None = None) -> None:
+    first, *others = (shard / target.name for shard in shards)
+    shutil.move(first, target)
+    with ArrayWriter(target, dtype, columns) as writer:
+        for part in others:
+            writer.append_file(part)
+            part.unlink()
+
+
+def _merge_index(
+    shards: Shards, packed: Reference, table: Table, sources: list[Source], folder: Path, threads: int
+) -> dict[str, int]:
+    from sortig.ingest.records import write_sequences_tsv
+
+    *befores, windows = accumulate((shard["items"] for shard in shards.values()), initial=0)
+    with ThreadPoolExecutor(threads) as pool:
+        tasks = [
+            pool.submit(_join, shards, folder / "permutation.npy", position_dtype(packed.size)),
+            pool.submit(shutil.copyfile, packed.folder / "bases.npy", folder / "bases.npy"),
+            pool.submit(lambda: np.save(folder / "runs.npy", packed.runs(threads).view(np.uint64))),
+            pool.submit(write_sequences_tsv, sources, folder / "sequences.tsv"),
+        ]
+        with ArrayWriter(folder / "buckets.npy", bucket_dtype(packed.size)) as buckets:
+            for shard, before in zip(shards, befores, strict=True):
+                buckets.append_host(np.load(shard / "buckets.npy") + buckets.dtype.type(before))
+            buckets.append_host(np.array([windows], buckets.dtype))
+        for task in tasks:
+            task.result()
+    write_manifest(
+        folder,
+        "index",
+        k=None if table.seed else table.k,
+        seed=table.seed,
+        step=table.step,
+        softmask="skip" if table.skip_lowercase else "keep",
+        bases=packed.size,
+        records=packed.records,
+        windows=windows,
+        bucket_bases=bucket_bases(table, packed.size),
+    )
+    return {"windows": windows}
+
+
+def _merge_counts(shards: Shards, table: Table, folder: Path) -> dict[str, int]:
+    histogram: Counter[int] = Counter()
+    for shard in shards.values():
+        histogram.update(dict(shard["histogram"]))
+    multiplicities = sorted({*range(1, HISTOGRAM_ROWS + 1), *histogram})
+    (folder / "histogram.tsv").write_text("".join(f"{row}\t{histogram[row]}\n" for row in multiplicities))
+    if table.keep_kmers:
+        _join(shards, folder / "kmers.npy", np.uint64, table.key_words)
+        if any(shard["wide_counts"] for shard in shards.values()):
+            _join_widened(shards, folder / "counts.npy")
+        else:
+            _join(shards, folder / "counts.npy", np.uint32)
+    totals = {
+        "total": sum(shard["items"] for shard in shards.values()),
+        "distinct": histogram.total(),
+        "kept": sum(kmers for multiplicity, kmers in histogram.items() if multiplicity >= table.min_count),
+    }
+    settings = {"k": table.k, "canonical": table.canonical, "min_count": table.min_count}
+    write_manifest(
+        folder,
+        "counts",
+        **settings,
+        has_kmers=table.keep_kmers,
+        **totals,
+        max_count=max(histogram, default=0),
+    )
+    return {f"kmers_{name}": total for name, total in totals.items()}
+
+
+def _join_widened(shards: Shards, target: Path) -> None:
+    with ArrayWriter(target, np.uint64) as writer:
+        for shard, manifest in shards.items():
+            narrow = np.load(shard / target.name, mmap_mode="r")
+            for start in range(0, len(narrow), WIDENING_ROWS):
+                counts = narrow[start : start + WIDENING_ROWS].astype(np.uint64)
+                for row, count in manifest["wide_counts"]:
+                    if 0 <= row - start < len(counts):
+                        counts[row - start] = count
+                writer.append_host(counts)

@@ -1,0 +1,76 @@
+"""Rule `chunk`: cuts the key space into blocks and deals them into shards. It writes no substrings."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from sortig.errors import SortigError
+from sortig.kernel.language import I64, U64, kernel, trailing_zeros
+from sortig.kernel.native import call
+from sortig.sequence.reference import Reference
+from sortig.settings import Compute, Table
+from sortig.sort.budget import ample_bytes, lay_out
+from sortig.sort.keys import KeyRange, KeyShape, all_keys, key_shape, write_key
+from sortig.sort.ranges import Planned, blocks_needed, cut_range
+from sortig.sort.validity import Masks, load_masks, window_starts
+from sortig.store import staged
+from sortig.telemetry import Recorder
+
+# A site is one mask word: up to 64 windows for the price of a few page faults.
+SITES_PER_BLOCK = 64
+MIN_SITES, MAX_SITES = 1 << 10, 1 << 15
+
+
+def plan_blocks(
+    reference: Path, table: Table, shards: int, plan: Path, compute: Compute, recorder: Recorder
+) -> None:
+    with recorder.stage("chunk") as stage, staged(plan) as path:
+        packed = Reference(reference)
+        budget = compute.gpu_memory or ample_bytes(table, packed.size)
+        blocks = plan_ranges(packed, table, lay_out(table, packed.size, budget).capacity, shards)
+        stage.items = len(blocks)
+        dealt = [
+            blocks[len(blocks) * shard // shards : len(blocks) * (shard + 1) // shards]
+            for shard in range(shards)
+        ]
+        ranges = [[block.keys for block in shard] for shard in dealt]
+        path.write_text(json.dumps({"reference": packed.fingerprint, "shards": ranges}))
+
+
+def read_plan(plan: Path, reference: Reference, shard: int) -> list[KeyRange]:
+    try:
+        stored = json.loads(plan.read_bytes())
+        if stored["reference"] != reference.fingerprint:
+            raise ValueError("it was made for other sequences")
+        return [KeyRange(*keys) for keys in stored["shards"][shard]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise SortigError(f"{plan}: is damaged: {error}; delete it and run again") from None
+
+
+def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int = 1) -> list[Planned]:
+    words = reference.size // 64 + 1
+    most_blocks = blocks_needed(reference.size // table.step, capacity) + shards
+    count = min(max(SITES_PER_BLOCK * most_blocks, MIN_SITES), MAX_SITES, words)
+    # One site in each stratum, at an offset that no period in the sequence can follow.
+    edges = np.arange(count + 1) * words // count
+    sites = edges[:-1] + np.arange(count) * 0x9E3779B1 % np.diff(edges)
+
+    sample, drawn = np.empty(64 * count * table.key_words, np.uint64), np.zeros(1, np.int64)
+    masks, shape = load_masks(reference, table, slice(None), np.asarray), key_shape(table, np.asarray)
+    call(_sample_keys, sites, reference.bases, masks, table.span, reference.size, shape, sample, drawn)
+    items = int(drawn[0]) * words // count // table.step
+    blocks = -(-max(blocks_needed(items, capacity), 1) // shards) * shards
+    return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], items, blocks, table)
+
+
+@kernel
+def _sample_keys(
+    _: int, sites: I64, bases: U64, masks: Masks, span: int, size: int, shape: KeyShape, keys: U64, drawn: I64
+) -> None:
+    for site in range(len(sites)):
+        starts = window_starts(masks, sites[site], span, size)
+        while starts:
+            write_key(bases, 64 * sites[site] + trailing_zeros(starts), shape, keys, drawn[0])
+            drawn[0] += 1
+            starts &= starts - 1

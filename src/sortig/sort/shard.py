@@ -1,0 +1,72 @@
+"""Rule `sort`: one shard's blocks, from the packed reference to a part of the table."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from sortig.device.base import Device
+from sortig.device.opening import open_device
+from sortig.sequence.reference import Reference
+from sortig.settings import Compute, Table
+from sortig.sort.blocks import sorted_blocks
+from sortig.sort.budget import Layout, ample_bytes, lay_out
+from sortig.sort.keys import KeyRange, to_text
+from sortig.sort.outputs import CountsOutput, IndexOutput
+from sortig.sort.plan import read_plan
+from sortig.sort.windows import Windows
+from sortig.store import staged, write_manifest
+from sortig.telemetry import Recorder
+
+
+def sort_shard(
+    reference: Path, table: Table, plan: Path, shard: int, out: Path, compute: Compute, recorder: Recorder
+) -> None:
+    packed = Reference(reference)
+    ranges = read_plan(plan, packed, shard)
+    with (
+        open_device(compute, recorder, ample_bytes(table, packed.size)) as device,
+        staged(out, folder=True) as folder,
+        recorder.stage("sort") as stage,
+    ):
+        layout = lay_out(table, packed.size, device.budget, compute.attempt)
+        facts = _sort_ranges(device, packed, table, layout, ranges, shard, folder)
+        stage.items = facts["items"]
+        write_manifest(folder, "shard", reference=packed.fingerprint, **facts)
+
+
+def _sort_ranges(
+    device: Device,
+    packed: Reference,
+    table: Table,
+    layout: Layout,
+    ranges: list[KeyRange],
+    shard: int,
+    folder: Path,
+) -> dict[str, Any]:
+    windows = Windows(device, packed, table, layout)
+    rows: list[dict[str, Any]] = []
+    seams: list[KeyRange] = []
+    items = 0
+    with ExitStack() as files:
+        kind = IndexOutput if table.name == "index" else CountsOutput
+        output = kind(windows, packed.size, layout.capacity, folder, files)
+        started = time.perf_counter()
+        for number, block in enumerate(
+            sorted_blocks(windows, ranges, layout.capacity, output.position_dtype)
+        ):
+            output.add(block)
+            items += block.items
+            seams += [block.found] if block.found else []
+            seconds, started = time.perf_counter() - started, time.perf_counter()
+            first_key, last_key = (to_text(key, table) for key in block.keys)
+            where = {"table": table.name, "shard": shard, "block": number}
+            rows.append(
+                where
+                | {"items": block.items, "seconds": seconds, "first_key": first_key, "end_key": last_key}
+            )
+            device.recorder.progress(
+                f"sort: block {number + 1}, {items:,} of the table's {windows.total:,} windows"
+            )
+    device.recorder.blocks += rows
+    return {"items": items, "windows": windows.total, "seams": seams} | output.facts()

@@ -1,0 +1,91 @@
+"""Decides at which positions a window starts."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sortig.kernel.language import (
+    I64,
+    U8,
+    U64,
+    helper,
+    kernel,
+    leading_zeros,
+    lsr,
+    popcount,
+    trailing_zeros,
+)
+from sortig.sequence.reference import MASKS, Reference
+from sortig.settings import Table
+
+
+class Masks(NamedTuple):
+    """A mask that is all zeros, or does not matter, is empty."""
+
+    other: U64
+    lower: U64
+    first: U64
+
+
+def load_masks(
+    reference: Reference, table: Table, words: slice, upload: Callable[[np.ndarray], Any]
+) -> Masks:
+    unused = {*reference.empty_masks, *(() if table.skip_lowercase else ("lower",))}
+    return Masks(*(upload(getattr(reference, name)[slice(0) if name in unused else words]) for name in MASKS))
+
+
+@helper
+def _word(mask: U64, word: int) -> int:
+    return mask[word] if len(mask) else 0
+
+
+@helper
+def window_starts(masks: Masks, word: int, span: int, size: int) -> int:
+    """Which of a mask word's positions start `span` usable bases of one record, within `size` positions."""
+    unusable = _word(masks.other, word) | _word(masks.lower, word)
+    # Smear each stop over the span - 1 positions before it, doubling the reach each time.
+    stopped, reach = (lsr(unusable | _word(masks.first, word), 1) if span > 1 else 0), 1
+    while reach < min(span - 1, 64):
+        more = min(reach, span - 1 - reach)
+        stopped |= lsr(stopped, more)
+        reach += more
+    next_stop = size - 64 * word
+    for ahead in range(1, (span + 62) // 64 + 1):
+        stops = _word(masks.other, word + ahead) | _word(masks.lower, word + ahead)
+        stops |= _word(masks.first, word + ahead)
+        if stops:
+            next_stop = min(next_stop, 64 * ahead + trailing_zeros(stops))
+            break
+    if next_stop - span < 63:
+        stopped |= -1 << max(next_stop - span + 1, 0)
+    return ~(unusable | stopped)
+
+
+@kernel
+def mark_windows(word: int, masks: Masks, span: int, size: int, valid: U64) -> None:
+    valid[word] = window_starts(masks, word, span, size)
+
+
+@kernel
+def keep_steps(word: int, first: U64, holders: I64, earlier_start: int, step: int, valid: U64) -> None:
+    """Keep offsets within a record that are multiples of `step`. `holders` lists `first`'s nonzero words."""
+    low, high = 0, len(holders)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (
+            (middle + 1 if holders[middle] < word else low),
+            (high if holders[middle] < word else middle),
+        )
+    start = 64 * holders[low - 1] + 63 - leading_zeros(first[holders[low - 1]]) if low else earlier_start
+    phase, kept = (64 * word - start) % step, 0
+    for bit in range(64):
+        phase = 0 if phase == step or first[word] >> bit & 1 else phase
+        kept |= (phase == 0) << bit
+        phase += 1
+    valid[word] &= kept
+
+
+@kernel
+def count_bits(word: int, mask: U64, counts: U8) -> None:
+    counts[word] = popcount(mask[word])

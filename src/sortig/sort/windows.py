@@ -1,0 +1,85 @@
+"""A table's windows on a device: resident if the reference fits, else streamed from the host each pass."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.device.base import Array, Device
+from sortig.sequence.packed import SPARE_WORDS
+from sortig.sequence.reference import Reference
+from sortig.settings import Table
+from sortig.sort.budget import Layout
+from sortig.sort.extract import Rows, Stretch, choose, write_chosen
+from sortig.sort.keys import KeyRange, key_shape, to_words
+from sortig.sort.validity import count_bits, keep_steps, load_masks, mark_windows
+
+
+class Choice(NamedTuple):
+    """One stretch's windows within a range."""
+
+    stretch: Stretch
+    chosen: Array
+    offsets: Array
+    items: int
+
+
+class Windows:
+    def __init__(self, device: Device, reference: Reference, table: Table, layout: Layout) -> None:
+        self.device, self.table, self._resident = device, table, layout.resident
+        self._shape = key_shape(table, device.upload)
+        self._stretches: list[Stretch] = []
+        self._record_start = 0
+        self.total = 0
+        with device.recorder.stage("load", items=reference.size):
+            for origin in range(0, reference.size, layout.stretch):
+                self._load(reference, origin, -(-min(layout.stretch, reference.size - origin) // 64))
+
+    def _load(self, reference: Reference, origin: int, words: int) -> None:
+        device, table, start = self.device, self.table, origin // 64
+        masks = load_masks(reference, table, slice(start, start + words + SPARE_WORDS), device.upload)
+        valid, counts = device.empty(words, np.uint64), device.empty(words, np.uint8)
+        device.run(mark_windows, words, masks, table.span, reference.size - origin, valid)
+        if table.step > 1:
+            holders = device.nonzero(masks.first[:words])
+            device.run(
+                keep_steps, words, masks.first, holders, self._record_start - origin, table.step, valid
+            )
+            if len(holders):
+                last = start + device.item(holders, -1)
+                self._record_start = 64 * last + int(reference.first[last]).bit_length() - 1
+        device.run(count_bits, words, valid, counts)
+        self.total += device.offsets(counts)[1]
+        bases, valid = reference.bases[2 * start : 2 * (start + words) + SPARE_WORDS], valid.view(np.uint32)
+        if self._resident:
+            self._stretches.append(Stretch(origin, device.upload(bases), valid))
+        else:
+            self._stretches.append(Stretch(origin, bases, device.download(valid)))
+
+    def choices(self, keys: KeyRange) -> Iterator[Choice]:
+        """Each is valid until the next is asked for."""
+        device = self.device
+        bounds = device.upload(np.concatenate([to_words(key, self.table) for key in keys]))
+        longest = len(self._stretches[0].valid) if self._stretches else 0
+        chosen, counts = device.empty(longest, np.uint32), device.empty(longest, np.uint8)
+        for stretch in self._stretches:
+            if not self._resident:
+                stretch = Stretch(stretch.origin, device.upload(stretch.bases), device.upload(stretch.valid))
+            strips = len(stretch.valid)
+            device.run(choose, strips, stretch, self._shape, bounds, chosen, counts)
+            yield Choice(stretch, chosen, *device.offsets(counts[:strips]))
+
+    def write(self, choice: Choice, first: int, rows: Rows, every: int = 1) -> None:
+        stretch, chosen, offsets, _ = choice
+        self.device.run(
+            write_chosen, len(stretch.valid), stretch, self._shape, chosen, offsets, first, every, rows
+        )
+
+    def gather(self, keys: KeyRange, rows: Rows, every: int = 1) -> int:
+        """Write the range's windows in order of position while they fit, and return how many there are."""
+        items = 0
+        for choice in self.choices(keys):
+            if choice.items and items < rows.capacity * every:
+                self.write(choice, items, rows, every)
+            items += choice.items
+        return items

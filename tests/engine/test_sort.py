@@ -1,0 +1,164 @@
+"""The engine against brute force."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import build, ingest, sort_shards
+
+from sortig.errors import SortigError
+from sortig.sequence.reference import Reference
+from sortig.settings import NAMED_SEEDS, Compute, Table
+from sortig.sort.counting import count_kmers
+from sortig.sort.merge import merge_shards
+from sortig.sort.plan import plan_blocks
+from sortig.sort.shard import sort_shard
+from sortig.telemetry import Recorder
+
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
+DIGITS = str.maketrans("ACGT", "0123")
+TIGHT = 150_000
+
+
+def awkward_records(seed):
+    rng = random.Random(seed)
+
+    def bases(count, alphabet="ACGT"):
+        return "".join(rng.choices(alphabet, k=count))
+
+    repeat, unit = bases(400), bases(7)
+    records = [
+        bases(3000),
+        "G" * 6000,
+        unit * 200,
+        bases(1500, "ACGT" * 30 + "NRn.-"),
+        bases(500) + bases(300, "acgtu") + bases(500),
+        repeat + repeat.translate(COMPLEMENT)[::-1],
+        *(repeat[: rng.randrange(400)] + bases(rng.randrange(60)) for _ in range(12)),
+        *("A" * 40 + bases(rng.randrange(4)) + "A" * 230 for _ in range(12)),
+        *(bases(rng.randrange(40)) for _ in range(100)),
+    ]
+    rng.shuffle(records)
+    return records
+
+
+def write_fasta(tmp_path, records):
+    (path := tmp_path / "in.fa").write_text("".join(f">r{i}\n{text}\n" for i, text in enumerate(records)))
+    return [path]
+
+
+def windows_of(records, table):
+    start = 0
+    for record in records:
+        text = (record if table.skip_lowercase else record.upper()).replace("U", "T")
+        for offset in range(0, len(text) - table.span + 1, table.step):
+            key = text[offset : offset + table.span]
+            if not key.strip("ACGT"):
+                if table.seed:
+                    key = "".join(base for base, used in zip(key, table.seed, strict=True) if used == "1")
+                yield min(key, key.translate(COMPLEMENT)[::-1]) if table.canonical else key, start + offset
+        start += len(record)
+
+
+def number(key):
+    return int(key.translate(DIGITS) or "0", 4)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+INDEXES = [
+    *(Table("index", k) for k in (1, 2, 5, 31, 32, 33, 64, 65, 127, 255)),
+    Table("index", 21, step=7, skip_lowercase=True),
+    Table("index", 70, step=100),
+    Table("index", seed=NAMED_SEEDS["14of22"], step=2, skip_lowercase=True),
+    Table("index", seed="1" * 20 + "0" * 32 + "1" * 12),
+]
+
+
+@pytest.mark.parametrize("table", INDEXES, ids=lambda table: f"{table.span}-{table.step}")
+def test_the_index_is_a_stable_sort_whatever_the_blocks(tmp_path, compute, table):
+    records = awkward_records(table.span)
+    files = write_fasta(tmp_path, records)
+    index = build(tmp_path, files, table, compute) / "index"
+    expected = sorted(windows_of(records, table))
+    assert np.load(index / "permutation.npy").tolist() == [position for _, position in expected]
+
+    prefix = json.loads((index / "manifest.json").read_text())["bucket_bases"]
+    buckets = np.searchsorted([number(key[:prefix]) for key, _ in expected], np.arange(4**prefix + 1))
+    assert np.array_equal(np.load(index / "buckets.npy"), buckets)
+    tight = build(tmp_path, files, table, replace(compute, gpu_memory=TIGHT), shards=3)
+    assert contents(tight / "index") == contents(index)
+
+
+@pytest.mark.parametrize("canonical", [True, False])
+@pytest.mark.parametrize(("k", "min_count"), [(1, 1), (4, 1), (31, 2), (32, 1), (33, 3), (64, 1), (255, 2)])
+def test_counts_are_exact_whatever_the_blocks(tmp_path, compute, k, min_count, canonical):
+    table, records = Table("counts", k, canonical, min_count=min_count), awkward_records(k)
+    files = write_fasta(tmp_path, records)
+    counts = build(tmp_path, files, table, compute) / "counts"
+    expected = Counter(key for key, _ in windows_of(records, table))
+    kmers = [int.from_bytes(row.astype(">u8").tobytes()) for row in np.load(counts / "kmers.npy")]
+    assert list(zip(kmers, np.load(counts / "counts.npy").tolist(), strict=True)) == sorted(
+        (number(key), count) for key, count in expected.items() if count >= min_count
+    )
+    histogram = np.loadtxt(counts / "histogram.tsv", int)
+    assert histogram[:10_000, 0].tolist() == list(range(1, 10_001))
+    assert dict(histogram[histogram[:, 1] > 0].tolist()) == Counter(expected.values())
+    tight = build(tmp_path, files, table, replace(compute, gpu_memory=TIGHT), shards=2)
+    assert contents(tight / "counts") == contents(counts)
+
+
+@pytest.mark.parametrize("table", [Table("index", 31, step=3), Table("counts", 45, canonical=True)])
+def test_a_streamed_reference_and_overflowing_blocks_change_nothing(tmp_path, compute, table):
+    records = [record for seed in range(40) for record in awkward_records(seed)]
+    files = write_fasta(tmp_path, records)
+    reference, sources = ingest(tmp_path, files, replace(compute, gpu_memory=TIGHT))
+    assert Reference(reference).size * 3 // 8 > 2 * TIGHT
+    plan_blocks(reference, table, 1, tmp_path / "plan", compute, Recorder())
+    tight, recorder = replace(compute, gpu_memory=2 * TIGHT), Recorder()
+    sort_shard(reference, table, tmp_path / "plan", 0, tmp_path / "shard", tight, recorder)
+    merge_shards(reference, table, sources, [tmp_path / "shard"], tmp_path / "out", compute, Recorder())
+    assert len(recorder.blocks) > 15
+    assert "sort/split" in recorder.stages
+    assert contents(tmp_path / "out") == contents(build(tmp_path, files, table, compute) / table.name)
+
+
+def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
+    table, records = Table("counts", 41, canonical=True, min_count=2), awkward_records(0)
+    reference, _ = ingest(tmp_path, write_fasta(tmp_path, records), Compute("cpu"))
+    found = {}
+    for keys, counts in count_kmers(device, Reference(reference), table):
+        for row, count in zip(device.download(keys).reshape(-1, 2), device.download(counts), strict=True):
+            found[int.from_bytes(row.astype(">u8").tobytes())] = count
+    expected = Counter(key for key, _ in windows_of(records, table))
+    assert found == {number(key) << 46: count for key, count in expected.items() if count > 1}
+
+
+def test_runs_are_the_unbroken_bases(tmp_path, compute):
+    reference, _ = ingest(tmp_path, write_fasta(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), compute)
+    assert Reference(reference).runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
+
+
+@pytest.mark.parametrize("records", [[""], ["ACG", "NNNNNNNN"]])
+@pytest.mark.parametrize(("name", "array"), [("index", "permutation.npy"), ("counts", "kmers.npy")])
+def test_no_window_gives_empty_products(tmp_path, compute, records, name, array, caplog):
+    dataset = build(tmp_path, write_fasta(tmp_path, records), Table(name, 5), compute, shards=2)
+    assert len(np.load(dataset / name / array, mmap_mode="r")) == 0
+    assert "is empty" in caplog.text
+
+
+@pytest.mark.parametrize(("taken", "cause"), [([1, 0, 2], "out of order"), ([0, 2], "shards hold")])
+def test_merge_refuses_bad_seams(tmp_path, taken, cause):
+    compute, table = Compute("cpu"), Table("index", 9)
+    reference, sources = ingest(tmp_path, write_fasta(tmp_path, awkward_records(1)), compute)
+    parts = sort_shards(tmp_path, reference, table, compute, shards=3)
+    with pytest.raises(SortigError, match=cause):
+        merge_shards(
+            reference, table, sources, [parts[i] for i in taken], tmp_path / "out", compute, Recorder()
+        )
+    assert not (tmp_path / "out").exists()
