@@ -148,7 +148,7 @@ def command(script, settings, **tuning):
             "output": as_lists(output),
             "settings": settings(wildcards) | {name: value(wildcards) for name, value in tuning.items()},
             "compute": {
-                "backend": hardware.backend,
+                "backend": "gpu" if hardware.gpus else "cpu",
                 "gpus": None if hardware.cluster else CONFIG.gpus,
                 "gpu_memory": CONFIG.gpu_memory,
             },

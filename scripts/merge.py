@@ -1,5 +1,5 @@
 from sortig.sort.merge import merge_shards
-
+from sortig.store import remove
 from sortig.workflow.job import Job
 
 
@@ -8,3 +8,5 @@ def run(job: Job) -> None:
     merge_shards(
         job.path("reference"), job.table, job.sources, shards, job.path("table"), job.compute, job.recorder
     )
+    for shard in shards:
+        remove(shard)

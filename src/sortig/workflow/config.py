@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -62,6 +62,7 @@ def load_config(config: Mapping[str, Any]) -> Config:
     if not own_settings:
         where = f"add a row to {top['samples']}" if top["samples"] else "give datasets or samples"
         raise SortigError(f"config: has no dataset; {where}")
+    _check_distinct(own_settings)
     outdir = _folder("outdir", top["outdir"])
     tmpdir = _folder("tmpdir", top["tmpdir"]) if top["tmpdir"] else outdir / ".tmp"
     if tmpdir.resolve() == outdir.resolve():
@@ -86,6 +87,16 @@ def _listed_datasets(datasets: Any) -> dict[str, dict[str, Any]]:
             raise SortigError(f"{where}: must hold settings, such as `files: a.fa`, not {settings!r}")
         checked[name] = check_settings(settings or {}, DATASET_KEYS, where)
     return checked
+
+
+def _check_distinct(names: Iterable[str]) -> None:
+    """Names that differ only in case are a mistyped lane, and share a folder on some file systems."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            raise SortigError(
+                f"datasets {other} and {name}: differ only in case; spell them alike, or rename one"
+            )
 
 
 def _path(text: str) -> Path:

@@ -8,8 +8,6 @@ from sortig.workflow.config import Config
 
 @dataclass(frozen=True)
 class Hardware:
-    backend: str
-    """What jobs are told. It stays `auto` where the driver shows a GPU, as CUDA may yet fail to start."""
     gpus: int
     """0 on the CPU backend."""
     cluster: bool
@@ -19,11 +17,11 @@ class Hardware:
 def choose_hardware(config: Config, *, cluster: bool, own_environments: bool) -> Hardware:
     """With `own_environments` jobs bring their own CuPy, so this interpreter needs none."""
     if config.backend == "cpu":
-        return Hardware("cpu", 0, cluster, "cpu")
+        return Hardware(0, cluster, "cpu")
     if cluster:
         # The submitting host says nothing about the nodes: each job checks its own GPU.
         count = config.gpus or 1
-        return Hardware("gpu", count, cluster, f"gpu, {count} per dataset from the cluster")
+        return Hardware(count, cluster, f"gpu, {count} per dataset from the cluster")
 
     from sortig.device.probe import usable_gpus, visible_gpus
 
@@ -37,6 +35,6 @@ def choose_hardware(config: Config, *, cluster: bool, own_environments: bool) ->
             f"config: gpus is {config.gpus}, but {len(found)} are usable; use all, or run `sortig doctor`"
         )
     if not found:
-        return Hardware("cpu", 0, cluster, "cpu, as no GPU is usable (`sortig doctor` says why)")
+        return Hardware(0, cluster, "cpu, as no GPU is usable (`sortig doctor` says why)")
     taken = found[: config.gpus]
-    return Hardware(config.backend, len(taken), cluster, f"gpu ({', '.join(gpu.name for gpu in taken)})")
+    return Hardware(len(taken), cluster, f"gpu ({', '.join(gpu.name for gpu in taken)})")

@@ -14,6 +14,7 @@ from sortig.workflow.schema import DATASET_KEYS, PATH_KEYS, TOP_KEYS, check_name
 
 NAME_COLUMNS = ("dataset", "sample")
 DELIMITERS = "\t,;|"
+END = "<end of sheet>"
 NEAR_MISS = 0.8
 """How alike a column and a key must be, from 0 to 1, for the column to be taken for a typing error."""
 OTHER_SPELLINGS = {
@@ -32,15 +33,15 @@ def read_sheet(path: Path) -> dict[str, dict[str, Any]]:
     datasets: dict[str, dict[str, Any]] = {}
     for line, cells in rows:
         where = f"{path}, line {line}"
-        if cells[0].startswith("#") or cells == header:
+        row = {key: cell for key, cell in zip(columns, cells, strict=False) if key and cell}
+        # In a first column of the user's own, a # may be data.
+        is_comment = cells[0].startswith("#") and (columns[0] == "dataset" or "dataset" not in row)
+        if is_comment or cells == header or not row:
             continue
         if any(cells[len(header) :]):
             raise SortigError(
                 f"{where}: has more cells than the header; quote a cell that holds the separator"
             )
-        row = {key: cell for key, cell in zip(columns, cells, strict=False) if key and cell}
-        if not row:
-            continue
         if "dataset" not in row:
             raise SortigError(f"{where}: names no dataset; repeat the name on each lane's row")
         name = check_name(row.pop("dataset"), where)
@@ -91,9 +92,15 @@ def _read_text(path: Path) -> str:
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    # A quote left open takes in every later row, and the mark with them.
+    lines = io.StringIO(f"{text}\n{END}", newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
+            if cells == [END]:
+                return
+            if cells and cells[-1].endswith(END):
+                raise csv.Error("a cell runs to the end of the file")
             if any(cells := [cell.strip() for cell in cells]):
                 yield reader.line_num, cells
     except csv.Error as error:

@@ -1,0 +1,95 @@
+"""Runs the workflow as a user does, and reads what it left."""
+
+import csv
+import os
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+CHECKOUT = Path(__file__).parents[2]
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, cores=2):
+    command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile, "--cores", str(cores), *arguments]
+    return execute(command, folder, env)
+
+
+def execute(command, folder, env=None):
+    # A session of its own, so that a test can kill the whole run and nothing else.
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def passes(run):
+    assert run.returncode == 0, run.stdout
+    return run
+
+
+def fails_plainly(run, *phrases):
+    """The run failed with no traceback, and one of sortig's lines holds all the phrases."""
+    assert run.returncode != 0, run.stdout
+    assert "Traceback" not in run.stdout, run.stdout
+    lines = [line for line in run.stdout.splitlines() if line.startswith("sortig: ")]
+    assert any(all(phrase in line for phrase in phrases) for line in lines), run.stdout
+    return run
+
+
+def configure(folder, **config):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump({"backend": "cpu"} | config, sort_keys=False))
+
+
+def jobs(run):
+    """The jobs that a run or a dry run lists, as {(rule, dataset): its lines}."""
+    found = re.findall(r"^ *(?:local)?rule (\w+):\n((?: +\w+: .*\n)+)", run.stdout, re.MULTILINE)
+    return {
+        (rule, named[1]): lines for rule, lines in found if (named := re.search(r"dataset=([\w.-]+)", lines))
+    }
+
+
+def report(folder, name):
+    with open(folder / "results/reports" / f"{name}.tsv", newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def statuses(folder):
+    return {row["dataset"]: row["status"] for row in report(folder, "datasets")}
+
+
+def product_bytes(dataset):
+    paths = (path.relative_to(dataset) for path in dataset.rglob("*") if path.is_file())
+    return {path: (dataset / path).read_bytes() for path in paths if path.parts[0] != "logs"}
+
+
+def random_bases(length, seed):
+    return "".join(random.Random(seed).choices("ACGT", k=length))
+
+
+def write_fasta(path, *sequences):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f">s{number}\n{sequence}\n" for number, sequence in enumerate(sequences)))
+
+
+def naive_counts(k, *sequences):
+    kmers = (sequence[at : at + k] for sequence in sequences for at in range(len(sequence) - k + 1))
+    return Counter(min(kmer, kmer.translate(COMPLEMENT)[::-1]) for kmer in kmers)
+
+
+def stored_counts(dataset, k):
+    words, counts = np.load(dataset / "counts/kmers.npy"), np.load(dataset / "counts/counts.npy")
+    kmers = ("".join("ACGT"[int(word) >> 2 * (k - 1 - at) & 3] for at in range(k)) for word in words[:, 0])
+    return dict(zip(kmers, counts.tolist(), strict=True))

@@ -1,0 +1,135 @@
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from runs import CHECKOUT
+
+from sortig.errors import SortigError
+from sortig.settings import AssemblySettings, Table
+from sortig.workflow.config import load_config
+from sortig.workflow.schema import SCHEMA
+
+
+def one(top=(), **settings):
+    return {"products": ["counts"], "datasets": {"a": {"files": "a.fa"} | settings}} | dict(top)
+
+
+def dataset(**settings):
+    return load_config(one(**settings)).datasets["a"]
+
+
+def test_defaults():
+    config = load_config(one(products=["index", "counts", "unitigs", "contigs"]))
+    assert (config.outdir, config.tmpdir) == (Path("results"), Path("results/.tmp"))
+    assert (config.backend, config.gpus, config.gpu_memory) == ("auto", None, None)
+    a = config.datasets["a"]
+    assert a.tables == {"index": Table("index", 31, False), "counts": Table("counts", 31, True)}
+    assert (a.unitigs, a.shards) == (Table("counts", 31, True), None)
+    assert a.assembly == AssemblySettings("a", 2, None, 200, "")
+
+
+def test_a_dataset_overrides_the_top_and_null_restores_the_default():
+    datasets = {"a": None, "b": {"k": 5}, "c": {"k": None}}
+    config = load_config({"products": "counts", "files": "a.fa", "k": 21, "datasets": datasets})
+    assert [dataset.tables["counts"].k for dataset in config.datasets.values()] == [21, 5, 31]
+
+
+def test_text_from_the_command_line_is_typed():
+    a = dataset(k="25", canonical="False", shards="3", products="counts,contigs", k_list="21 29")
+    assert (a.tables["counts"], a.shards, a.assembly.k_list) == (Table("counts", 25, False), 3, (21, 29))
+
+
+@pytest.mark.parametrize(
+    ("settings", "table"),
+    [
+        ({"seed": "12of19"}, Table("index", seed="1110100110010101111", skip_lowercase=True)),
+        ({"seed": 11011, "softmask": "keep", "step": 3}, Table("index", seed="11011", step=3)),
+        ({"softmask": "skip", "k": 9, "min_count": 4}, Table("index", 9, skip_lowercase=True)),
+    ],
+)
+def test_index_settings(settings, table):
+    assert dataset(products=["index"], **settings).tables == {"index": table}
+
+
+def test_a_setting_shapes_only_the_products_that_use_it():
+    a = dataset(products=["histogram", "unitigs", "contigs"], min_count=3, canonical=False, seed="12of19")
+    assert a.tables == {"counts": Table("counts", 31, False, keep_kmers=False)}
+    assert a.unitigs == Table("counts", 31, True, min_count=3)
+    assert dataset(products=["contigs"], k=4, contig_prefix="{dataset}_").assembly.contig_prefix == "a_"
+
+
+def test_files_keep_the_order_listed():
+    config = {"products": "index", "datasets": {"a": {"r1": ["./b", "c d"], "r2": ["e", "f"], "files": "g"}}}
+    files = [(file.role, file.path) for file in load_config(config).datasets["a"].files]
+    assert files == [("r1", "b"), ("r1", "c d"), ("r2", "e"), ("r2", "f"), ("files", "g")]
+
+
+@pytest.mark.parametrize(("text", "size"), [("8GB", 8 * 10**9), ("512 mb", 512 * 10**6), ("1.5GiB", 3 << 29)])
+def test_gpu_memory(text, size):
+    assert load_config(one({"gpu_memory": text})).gpu_memory == size
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (one(min_cont=2), "dataset a: unknown key 'min_cont'.*'min_count'"),
+        (one({"dataset": {}}), "config: unknown key 'dataset'.*'datasets'"),
+        (one(backend="cpu"), "dataset a: backend holds for the whole run"),
+        (one(products=["count"]), "dataset a: products must be.*did you mean 'counts'"),
+        (one(products=None), "dataset a: has no products"),
+        (one({"backend": "gppu"}), "backend must be auto, gpu or cpu.*did you mean 'gpu'"),
+        (one(k=256), "dataset a: k must be a whole number from 1 to 255, not 256"),
+        (one(k=0), "k must be"),
+        (one(k=True), "k must be"),
+        (one(k=21.5), "k must be"),
+        (one(k=[21, 31]), "k must be"),
+        (one(min_count="1,000"), "min_count must be"),
+        (one(k=30, products=["unitigs"]), "dataset a: k must be odd for unitigs"),
+        (one(shards=0), "shards must be auto, or"),
+        (one(seed="12of18"), "did you mean '12of19'"),
+        (one(seed="0110"), "starts and ends with 1"),
+        (one(seed="1" * 33, products=["index"]), "32 1s at most"),
+        (one(k_list=[21, 30]), "k_list must be a rising list of odd"),
+        (one(k_list=[29, 21], products=["contigs"]), "k_list must be a rising list"),
+        (one(contig_prefix="my sample"), "without spaces"),
+        (one(contig_prefix=7), "put it in quotes"),
+        (one(contig_prefix="{sample}", products=["contigs"]), "can expand only {dataset}"),
+        (one(files=[]), "dataset a: has no input"),
+        (one(r1=["a", "b"], r2="c"), "r1 lists 2 and r2 1 files"),
+        (one(r1="a.fq", r2="a.fq"), "r1 and r2 are both a.fq"),
+        (one({"gpu_memory": 8}), "gpu_memory must be auto or a size"),
+        (one({"gpu_memory": "0GB"}), "gpu_memory must be auto or a size"),
+        (one({"gpus": 0}), "gpus must be all, or"),
+        (one({"outdir": "a{b}"}), "outdir holds '{'"),
+        (one({"tmpdir": "./results"}), "tmpdir must not be outdir"),
+        (one({"samples": "absent.tsv"}), "absent.tsv: the sample sheet cannot be read"),
+        (one({"datasets": {}}), "has no dataset"),
+        (one({"datasets": ["a.fa"]}), "datasets must map each name"),
+        (one({"datasets": {"a": "a.fa"}}), "dataset a: must hold settings"),
+        (one({"datasets": yaml.safe_load("010: {}")}), "put the name in quotes"),
+        (one({"datasets": yaml.safe_load("NO: {}")}), "put the name in quotes"),
+        (one({"datasets": {"gut": {}, "GUT": {}}}), "differ only in case"),
+        (one({"datasets": {"reports": {}}}), "taken by the reports"),
+        (one({"datasets": {"../a": {}}}), "must start with a letter or digit"),
+        (one({"datasets": {"a\n": {}}}), "must start with a letter or digit"),
+    ],
+)
+def test_refused(config, message):
+    with pytest.raises(SortigError, match=message):
+        load_config(config)
+
+
+def test_the_schema_serves_other_validators():
+    jsonschema.validate({"datasets": {"a": {"files": ["a.fa"], "k": 21}}}, SCHEMA)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"datasets": {"a": {"kk": 21}}}, SCHEMA)
+
+
+def test_the_reference_lists_every_key_and_its_example_loads():
+    text = (CHECKOUT / "config/README.md").read_text()
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", text, re.MULTILINE))
+    assert set(SCHEMA["properties"]) <= set(re.findall(r"`(\w+)`", first_cells))
+    example = re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1]
+    assert list(load_config(yaml.safe_load(example)).datasets) == ["hg38", "gut"]

@@ -1,0 +1,102 @@
+"""What jobs ask of one machine and of a cluster. Sparse files stand in for large ones."""
+
+import re
+
+import pytest
+from runs import configure, fails_plainly, jobs, passes, snakemake
+
+from sortig.device import probe
+from sortig.errors import SortigError
+from sortig.workflow import sizing
+from sortig.workflow.batch import Batch
+from sortig.workflow.config import load_config
+from sortig.workflow.hardware import choose_hardware
+
+MB, GB = 10**6, 10**9
+
+
+def pairs(folder, sizes):
+    datasets = {name: {"r1": f"{name}_1.fq", "r2": f"{name}_2.fq"} for name in sizes}
+    for name, files in datasets.items():
+        for path in files.values():
+            with open(folder / path, "wb") as file:
+                file.truncate(sizes[name])
+    return datasets
+
+
+def asked(lines, name, default=0):
+    found = re.search(rf"\b{name}(?:=|: )(\d+)", lines)
+    return int(found[1]) if found else default
+
+
+def threads(run):
+    return {job: asked(lines, "threads", 1) for job, lines in jobs(passes(run)).items()}
+
+
+def test_a_lone_dataset_takes_every_core_and_its_mates_half_each(tmp_path):
+    configure(tmp_path, products=["counts"], datasets=pairs(tmp_path, {"deep": 10 * GB}))
+    found = threads(snakemake(tmp_path, "--dry-run", cores=16))
+    assert (found["ingest", "deep"], found["compress", "deep"], found["sort", "deep"]) == (8, 16, 16)
+
+
+def test_sixteen_isolates_take_a_core_each(tmp_path):
+    sizes = {f"i{number}": (250 + number) * MB for number in range(16)}
+    configure(tmp_path, products=["contigs"], datasets=pairs(tmp_path, sizes))
+    found = threads(snakemake(tmp_path, "--dry-run", cores=16))
+    assert len(found) == 3 * 16
+    assert set(found.values()) == {1}
+
+
+def test_on_a_cluster_only_gpu_rules_ask_for_one_and_requests_follow_the_input(tmp_path):
+    datasets = pairs(tmp_path, {"small": MB, "large": 20 * GB})
+    configure(tmp_path, backend="auto", products=["index", "unitigs", "contigs"], datasets=datasets)
+    found = jobs(passes(snakemake(tmp_path, "--dry-run", "--jobs", "9", cores=16)))
+    assert {rule for (rule, _), lines in found.items() if asked(lines, "gpu")} == {
+        "compress",
+        "sort",
+        "unitigs",
+        "assemble",
+    }
+    for resource in "threads", "mem_mb", "runtime":
+        assert asked(found["sort", "large"], resource) > asked(found["sort", "small"], resource)
+
+
+def test_asking_for_a_gpu_that_is_not_there_stops_before_any_job(tmp_path):
+    configure(tmp_path, backend="gpu", products=["counts"], datasets=pairs(tmp_path, {"a": 0}))
+    fails_plainly(snakemake(tmp_path, env={"CUDA_VISIBLE_DEVICES": ""}), "no GPU is usable")
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_retry_asks_for_more():
+    for estimate in sizing.memory_mb, sizing.minutes:
+        assert estimate("sort", GB, 2, gpu=True) == 2 * estimate("sort", GB, 1, gpu=True)
+
+
+@pytest.fixture
+def four_gpus(monkeypatch, tmp_path):
+    gpus = [probe.Gpu(index, f"GPU-{index}", "H100", 80 * GB, 80 * GB) for index in range(4)]
+    monkeypatch.setattr(probe, "usable_gpus", lambda: gpus)
+    monkeypatch.chdir(tmp_path)
+    datasets = pairs(tmp_path, {"small": 100 * MB, "middle": 1200 * MB, "large": 20 * GB})
+
+    def shards(cluster=False, inputs_exist=True, **settings):
+        config = load_config({"products": "counts", "datasets": datasets} | settings)
+        hardware = choose_hardware(config, cluster=cluster, own_environments=False)
+        return list(Batch(config, hardware, inputs_exist=inputs_exist).shards.values())
+
+    return shards
+
+
+def test_auto_is_a_shard_per_gpu_and_fewer_for_small_input(four_gpus):
+    assert four_gpus() == [1, 2, 4]
+    assert four_gpus(gpus=3) == [1, 2, 3]
+    assert four_gpus(backend="cpu") == [1, 1, 1]
+    assert four_gpus(shards=5) == [5, 5, 5]
+    assert four_gpus(inputs_exist=False) == [4, 4, 4]
+    with pytest.raises(SortigError, match="gpus is 5, but 4 are usable"):
+        four_gpus(gpus=5)
+
+
+def test_the_submitting_host_is_not_probed(four_gpus):
+    assert four_gpus(cluster=True) == [1, 1, 1]
+    assert four_gpus(cluster=True, gpus=8) == [1, 2, 8]

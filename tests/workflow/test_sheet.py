@@ -1,0 +1,93 @@
+import pytest
+
+from sortig.errors import SortigError
+from sortig.workflow.config import load_config
+from sortig.workflow.sheet import read_sheet
+
+CLEAN = (
+    "dataset\tfiles\tr1\tr2\tproducts\tk\tcanonical\n"
+    "007\tmy run (2)/é.fa\t\t\tindex counts\t21\tfalse\n"
+    "gut\t\tL1_1.fq\tL1_2.fq\t\t25\t\n"
+    "gut\t\tL2_1.fq\tL2_2.fq\t\t\t\n"
+)
+DATASETS = {
+    "007": {"files": ["my run (2)/é.fa"], "products": ["index", "counts"], "k": 21, "canonical": False},
+    "gut": {"r1": ["L1_1.fq", "L2_1.fq"], "r2": ["L1_2.fq", "L2_2.fq"], "k": 25},
+}
+SAVED = {
+    "clean": CLEAN.encode(),
+    "commas": CLEAN.replace("\t", ",").encode(),
+    "semicolons, BOM, CRLF": CLEAN.replace("\t", ";").replace("\n", "\r\n").encode("utf-8-sig"),
+    "CR": CLEAN.replace("\n", "\r").encode(),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "quoted": ('"' + CLEAN.replace("\t", '","').replace("\n", '"\n"')[:-1]).encode(),
+    "spaces": CLEAN.replace("\t", " , ").encode(),
+    "header case": CLEAN.replace("dataset", "Sample").replace("r1", "R1").replace("\tk\t", "\tK \t").encode(),
+    "empty rows": ("\n" + CLEAN.replace("\ngut", "\n\t\t\t\n\ngut") + "\t\t\n").encode(),
+    "empty columns": "".join(f"\t{line}\t\t\n" for line in CLEAN.splitlines()).encode(),
+    "title and comments": ("Run 7, March\nsep=\t\n" + CLEAN + "# old\told.fa\n").encode(),
+    "spreadsheet values": CLEAN.replace("false", "FALSE").replace("21", "21.0").encode(),
+    "no last line end, short rows": CLEAN.rstrip().encode(),
+}
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def write(content):
+        path = tmp_path / "samples.tsv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_same_datasets_however_saved(sheet, form):
+    assert read_sheet(sheet(SAVED[form])) == DATASETS
+
+
+def test_other_columns_are_ignored_with_a_warning(sheet, caplog):
+    assert read_sheet(sheet('sample,site,files\na,"Lund, SE","x, y.fa"\n')) == {"a": {"files": ["x, y.fa"]}}
+    assert "'site' is no setting" in caplog.text
+
+
+def test_a_hash_in_the_users_own_column_is_no_comment(sheet):
+    assert list(read_sheet(sheet("tube,sample,files\n#1,a,a.fa\n# lost\n"))) == ["a"]
+
+
+def test_empty_cells_inherit(sheet):
+    config = load_config({"samples": str(sheet(CLEAN)), "products": ["counts"], "min_count": 3})
+    assert list(config.datasets["gut"].tables) == ["counts"]
+    assert [dataset.tables["counts"].min_count for dataset in config.datasets.values()] == [3, 3]
+
+
+def test_a_dataset_stands_in_one_place(sheet):
+    with pytest.raises(SortigError, match=r"dataset gut: is in .* and under datasets"):
+        load_config({"samples": str(sheet(CLEAN)), "datasets": {"gut": {}}})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("dataset,files,mincount\n", "line 1: unknown column 'mincount'; did you mean 'min_count'"),
+        ("dataset,file\n", "did you mean 'files'"),
+        ("sample,fastq_1,fastq_2\n", "did you mean 'r1'"),
+        ("dataset,files,backend\n", "backend holds for the whole run"),
+        ("dataset,files,Files\n", "two columns named 'files'"),
+        ("name,files\na,a.fa\n", "no header with a dataset"),
+        ("", "no header with a dataset"),
+        ("dataset,files,k\na,1.fa,21\n\na,2.fa,25\n", "line 4, dataset a: k is 25 here but 21 above"),
+        ("dataset,files,k\na,1.fa,big\n", "line 2, dataset a: k must be"),
+        ("dataset,files,seed\na,1.fa,1.1101E+18\n", "seed must be"),
+        ("dataset,r1,r2\na,1.fq,\na,,2.fq\n", "line 2, dataset a: r1 and r2 go together"),
+        ("dataset,files\na,1.fa\n,2.fa\n", "line 3: names no dataset"),
+        ("dataset,files\na,1.fa,2.fa\n", "line 2: has more cells than the header"),
+        ("dataset,files\nmy sample,1.fa\n", "line 2: dataset name 'my sample'"),
+        ('dataset,files,note\na,1.fa,"open\nb,2.fa,\n', "unclosed quote"),
+        (b"dataset,files\na,\xe9.fa\n", "save the sheet as CSV UTF-8"),
+        (b"PK\x03\x04", "is a workbook"),
+    ],
+)
+def test_refused(sheet, content, message):
+    with pytest.raises(SortigError, match=f"samples.tsv.*{message}"):
+        read_sheet(sheet(content))
