@@ -1,0 +1,138 @@
+"""The count table: its API, its dump and its KMC database."""
+
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+from oracles import (
+    awkward_records,
+    command,
+    kmer_counts,
+    needs,
+    random_bases,
+    reverse_complement,
+    write_fasta,
+)
+from support import build
+
+import sortig
+from sortig.query import counts
+from sortig.settings import Compute, Table
+from sortig.store import read_manifest, write_manifest
+
+CPU = Compute("cpu", threads=2)
+RECORDS = awkward_records(5)
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(counts, "CHUNK_BASES", 1 << 14)
+
+
+def counted(tmp_path, records=RECORDS, **settings):
+    return build(tmp_path, [write_fasta(tmp_path / "input.fa", records)], Table("counts", **settings), CPU)
+
+
+def run(tmp_path, line):
+    subprocess.run(line.split(), cwd=tmp_path, check=True, capture_output=True)
+
+
+def run_kmc(tmp_path, k, canonical=True):
+    strands = "" if canonical else "-b"
+    run(tmp_path, f"kmc -k{k} -ci1 -cs4294967295 -fm -t1 -m2 -r -n64 {strands} input.fa theirs .")
+
+
+def transformed(tmp_path, database, operation):
+    run(tmp_path, f"kmc_tools -t1 transform {database} {operation} out.txt")
+    return (tmp_path / "out.txt").read_text()
+
+
+def lines(found, low=1, high=2**63):
+    return "".join(f"{kmer}\t{count}\n" for kmer, count in sorted(found.items()) if low <= count <= high)
+
+
+@needs("kmc")
+@pytest.mark.parametrize("canonical", [True, False])
+@pytest.mark.parametrize("k", [15, 31, 32, 33, 64, 127])
+def test_dump_is_byte_equal_to_kmc(tmp_path, capfd, k, canonical):
+    assert command("dump", counted(tmp_path, k=k, canonical=canonical)) == 0
+    run_kmc(tmp_path, k, canonical)
+    assert capfd.readouterr().out == transformed(tmp_path, "theirs", "dump -s")
+
+
+@needs("kmc")
+@pytest.mark.parametrize("k", [21, 31, 63])
+def test_kmc_tools_treats_an_export_as_its_own(tmp_path, k):
+    command("dump", counted(tmp_path, k=k, canonical=True), "--kmc", tmp_path / "ours")
+    run_kmc(tmp_path, k)
+    results = {}
+    for database in "ours", "theirs":
+        run(tmp_path, f"kmc_tools -t1 simple {database} theirs -ci2 intersect both -ocsum")
+        jobs = (database, "dump -s"), (database, "histogram"), ("both", "dump -s")
+        results[database] = [transformed(tmp_path, *job) for job in jobs]
+    assert all(results["theirs"])
+    assert results["ours"] == results["theirs"]
+
+
+@needs("kmc_tools")
+@pytest.mark.parametrize("k", [1, 4, 6, 32, 255])
+def test_filters_apply_to_text_and_database_alike(tmp_path, capfd, k):
+    found = kmer_counts(RECORDS, k, canonical=False)
+    levels = sorted(set(found.values()))
+    low, high = levels[1], levels[-2]
+    dump = "dump", counted(tmp_path, k=k), "--min-count", low, "--max-count", high
+    command(*dump)
+    command(*dump, "--kmc", tmp_path / "new" / "ours")
+    assert capfd.readouterr().out == transformed(tmp_path, "new/ours", "dump -s") == lines(found, low, high)
+
+
+def test_dump_is_quiet_when_its_reader_leaves(tmp_path):
+    dataset = counted(tmp_path, {"a": random_bases(random.Random(0), 50_000)})
+    dump = [sys.executable, "-m", "sortig", "dump", dataset]
+    with subprocess.Popen(dump, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().endswith(b"\t1\n")
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_counts_past_32_bits_are_dumped_whole_but_not_exported(tmp_path, capfd):
+    folder = counted(tmp_path, {"a": "AAAC"}, k=3) / "counts"
+    facts = read_manifest(folder, "counts") | {"max_count": 2**40}
+    np.save(folder / "counts.npy", np.array([2**40, 1], np.uint64))
+    write_manifest(folder, **facts)
+    command("dump", folder)
+    assert capfd.readouterr().out == f"AAA\t{2**40}\nAAC\t1\n"
+    with pytest.raises(sortig.SortigError, match="--max-count 4294967295"):
+        command("dump", folder, "--kmc", tmp_path / "ours")
+
+
+def test_a_table_without_kmers_is_empty_not_an_error(tmp_path, capfd):
+    table = sortig.open_counts(counted(tmp_path, {"a": "ACGT"}))
+    assert command("dump", table.path) == command("dump", table.path, "--kmc", tmp_path / "ours") == 0
+    assert capfd.readouterr().out == ""
+    assert table.lookup(["A" * 31]).tolist() == [0]
+    assert table.to_dataframe().shape == (0, 2)
+
+
+@pytest.mark.parametrize(("k", "canonical"), [(4, True), (31, True), (32, False), (70, True)])
+def test_lookup_and_frames_equal_brute_force(tmp_path, k, canonical):
+    table = sortig.open_counts(counted(tmp_path, k=k, canonical=canonical, min_count=2))
+    found = kmer_counts(RECORDS, k, canonical)
+    kept = {kmer: count for kmer, count in sorted(found.items()) if count >= 2}
+    asked = [*found, *map(reverse_complement, found), "N" + "A" * (k - 1), "T" * k]
+    expected = [kept.get(min(kmer, reverse_complement(kmer)) if canonical else kmer, 0) for kmer in asked]
+    assert table.lookup(kmer.lower() for kmer in asked).tolist() == expected
+    assert table.to_dataframe().to_numpy().tolist() == [list(row) for row in kept.items()]
+    assert dict(table.histogram().query("kmers > 0").to_numpy().tolist()) == Counter(found.values())
+    with pytest.raises(sortig.SortigError, match=f"has k = {k}, but 'ACG' has 3 bases"):
+        table.lookup(["ACG"])
+
+
+def test_a_histogram_alone_cannot_be_dumped(tmp_path):
+    dataset = counted(tmp_path, keep_kmers=False)
+    assert len(sortig.open_counts(dataset).histogram()) == 10_000
+    with pytest.raises(sortig.SortigError, match="add `counts` to the dataset's products"):
+        command("dump", dataset)

@@ -1,0 +1,169 @@
+import gzip
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracles import (
+    awkward_records,
+    command,
+    first_genomes,
+    occurrences,
+    random_bases,
+    reverse_complement,
+    write_fasta,
+)
+from support import build
+
+import sortig
+from sortig.query import locate, search
+from sortig.query.bed import locate_bed
+from sortig.query.matching import POSITION_BITS, QUERY_SHIFT
+from sortig.query.spill import sorted_chunks
+from sortig.settings import NAMED_SEEDS, Compute, Table
+from sortig.store import read_manifest, write_manifest
+
+CPU = Compute("cpu", threads=2)
+
+
+def indexed(tmp_path, records, **settings):
+    return build(tmp_path, [write_fasta(tmp_path / "reference.fa", records)], Table("index", **settings), CPU)
+
+
+def awkward_queries(records, k, shortest=1):
+    rng = random.Random(k)
+    joined = "".join(records.values())
+    texts = ["", "N", "GAATTC", "gaauuc", "ACGT" * 12, "A" * 40, "T" * 300, random_bases(rng, 40)]
+    lengths = sorted({max(shortest, n) for n in (1, 3, 12, 20, 31, 32, 33, 65, k - 1, k, k + 1, 2 * k, 290)})
+    for length in lengths:
+        # Cut from the joined records, so that some cross the end of one, or an N that is packed as A.
+        for start in rng.sample(range(len(joined) - length), 3):
+            texts += [joined[start : start + length], reverse_complement(joined[start : start + length])]
+        for sequence in list(records.values())[:5]:
+            texts += [sequence[:length], sequence[-length:], sequence[-length - 2 : -2]]
+        for edge in len(next(iter(records.values()))), max(joined.find("N"), length):
+            texts.append(joined[edge - length // 2 : edge + length // 2 + 1].replace("N", "A"))
+    texts += [text[:-1] + ("C" if text[-1] in "Aa" else "A") for text in texts[::3] if text]
+    return {f"q{number}": text for number, text in enumerate(texts)}
+
+
+def search_lines(device, index, queries, memory):
+    text = np.frombuffer("".join(queries.values()).encode(), np.uint8)
+    bounds = np.cumsum([0, *map(len, queries.values())])
+    keys = np.sort(np.concatenate(list(search.Search(device, index, memory).hits(text, bounds))))
+    rows, starts = index.resolve(keys >> 1 & (1 << POSITION_BITS) - 1)
+    records, names = index.sequences()["name"].tolist(), list(queries)
+    return [
+        f"{records[row]}\t{start}\t{start + len(queries[names[query]])}\t{names[query]}\t0\t{'+-'[strand]}"
+        for row, start, query, strand in zip(rows, starts, keys >> QUERY_SHIFT, keys & 1, strict=True)
+    ]
+
+
+def bed_lines(index, path, compute):
+    return b"".join(locate_bed(index, path, compute)).decode().splitlines()
+
+
+@pytest.mark.parametrize("k", [1, 5, 31, 32, 33, 70, 255])
+def test_search_equals_brute_force(tmp_path, device, k):
+    records = awkward_records(k)
+    index, queries = sortig.open_index(indexed(tmp_path, records, k=k)), awkward_queries(records, k)
+    assert search_lines(device, index, queries, search.ample_bytes(index)) == occurrences(records, queries)
+
+
+def test_permutation_and_queries_pass_through_a_small_device_in_parts(tmp_path, device, monkeypatch):
+    records = awkward_records(1, size=150_000)
+    queries = awkward_queries(records, 31, shortest=4)
+    queries |= {f"tile{start}": records["chr1"][start : start + 900] for start in range(0, 150_000, 1500)}
+    index = sortig.open_index(indexed(tmp_path, records))
+    assert index.permutation.nbytes > 2 * search.MIN_WORK_BYTES
+    allocate, memory = device.empty, search.least_bytes(index)
+
+    def allocate_within_memory(size, dtype):
+        array = allocate(size, dtype)
+        assert device.budget - device.available() <= memory
+        return array
+
+    monkeypatch.setattr(device, "empty", allocate_within_memory)
+    assert search_lines(device, index, queries, memory) == occurrences(records, queries)
+
+
+@pytest.mark.parametrize("gpu_memory", [None, 4 << 20, 1 << 19])
+def test_real_genome_whatever_the_memory(tmp_path, compute, gpu_memory):
+    [genome] = first_genomes(1)
+    sequence = next(iter(genome.values()))
+    records = {"left": sequence[:500_000], "right": sequence[500_000:1_000_000].lower()}
+    queries = awkward_queries(records, 31, shortest=8)
+    index, path = sortig.open_index(indexed(tmp_path, records)), write_fasta(tmp_path / "q.fa", queries)
+    assert bed_lines(index, path, replace(compute, gpu_memory=gpu_memory)) == occurrences(records, queries)
+
+
+def test_many_batches_and_more_hits_than_are_held(tmp_path, compute, monkeypatch):
+    monkeypatch.setattr(locate, "HELD_HITS", 500)
+    monkeypatch.setattr(locate, "BATCH_QUERIES", 48)
+    monkeypatch.setattr(search, "MAX_CANDIDATES", 700)
+    records = awkward_records(2)
+    queries = awkward_queries(records, 31, shortest=2)
+    frame = sortig.open_index(indexed(tmp_path, records)).locate(queries, backend=compute.backend)
+    lines = [f"{r.chrom}\t{r.start}\t{r.end}\t{r.name}\t0\t{r.strand}" for r in frame.itertuples()]
+    assert lines == occurrences(records, queries)
+
+
+def test_positions_past_32_bits(tmp_path, compute):
+    """Puts a record of 2^32 Ns, as a hole in the file, before a small index."""
+    records, gap = awkward_records(8), 2**32
+    folder = indexed(tmp_path, records) / "index"
+    facts, rows = read_manifest(folder, "index"), sortig.open_index(folder).sequences().to_numpy()
+    for name in "permutation.npy", "runs.npy":
+        np.save(folder / name, np.load(folder / name).astype(np.uint64) + gap)
+    words = np.load(folder / "bases.npy")
+    np.lib.format.open_memmap(folder / "bases.npy", "w+", np.uint64, (gap // 32 + len(words),))[
+        gap // 32 :
+    ] = words
+    lines = "".join(f"{name}\t{start + gap}\t{length}\n" for name, start, length in rows)
+    (folder / "sequences.tsv").write_text(f"name\tstart\tlength\nunknown\t0\t{gap}\n{lines}")
+    write_manifest(folder, **facts | {"bases": facts["bases"] + gap, "records": len(rows) + 1})
+    queries = awkward_queries(records, 31, shortest=8)
+    found = bed_lines(sortig.open_index(folder), write_fasta(tmp_path / "q.fa", queries), compute)
+    assert found == occurrences(records, queries)
+
+
+@pytest.mark.parametrize("count", [0, 99, 100, 1000, 1234])
+def test_spilled_keys_come_back_sorted_in_bounded_chunks(count):
+    keys = np.random.default_rng(count).integers(0, 500, count)
+    chunks = list(sorted_chunks(np.array_split(keys, 50), 100))
+    assert [key for chunk in chunks for key in chunk] == sorted(keys)
+    assert all(len(chunk) <= 100 for chunk in chunks)
+
+
+def test_command_keeps_odd_names_and_warns_of_degenerate_queries(tmp_path, capfd, caplog):
+    names = ['"a"', 'b"c', '"', "é<i>", "007", "NA", ""]
+    dataset = indexed(tmp_path, dict.fromkeys(names, "CCGAATTCAA"), k=8)
+    queries = tmp_path / "queries"
+    queries.write_bytes(
+        gzip.compress(b"@site EcoRI\r\ngaattc\r\n+\r\nIIIIII\r\n@w\r\nGAWTTC\r\n+\r\nIIIIII\r\n")
+    )
+    assert command("locate", dataset, queries) == 0
+    expected = [f"{name or '.'}\t2\t8\tsite\t0\t{strand}" for name in names for strand in "+-"]
+    assert capfd.readouterr().out.splitlines() == expected
+    assert "query 'w' cannot match" in caplog.text
+    assert sortig.open_index(dataset).sequences()["name"].tolist() == names
+
+
+def test_an_index_without_windows_still_answers_short_queries(tmp_path):
+    index = sortig.open_index(indexed(tmp_path, {"a": "AACCG", "b": "NN"}))
+    assert index.locate(["ACC", "A" * 40]).to_numpy().tolist() == [["a", 1, 4, "ACC", "+"]]
+    assert list(index.locate([]).columns) == ["chrom", "start", "end", "name", "strand"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"seed": NAMED_SEEDS["12of19"]}, "`seed: 1110"),
+        ({"step": 2}, "`step: 2`"),
+        ({"skip_lowercase": True}, "`softmask: skip`"),
+    ],
+)
+def test_an_index_that_omits_windows_is_refused(tmp_path, settings, cause):
+    dataset = indexed(tmp_path, awkward_records(3), **settings)
+    with pytest.raises(sortig.SortigError, match=cause):
+        command("locate", dataset, write_fasta(tmp_path / "q.fa", {"q": "ACGT"}))
