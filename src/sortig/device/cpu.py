@@ -79,7 +79,7 @@ class CpuDevice(Device):
         self.run(_scan_tile, tiles, counts, before, sums)
 
     def _sort(self, keys: Array, values: Array | None, low_bit: int, high_bit: int) -> tuple[Array, Array]:
-        return radix_sort(self, keys, values, low_bit)
+        return radix_sort(self, keys, values)
 
 
 @kernel

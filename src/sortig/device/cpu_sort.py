@@ -9,6 +9,7 @@ from sortig.kernel.language import (
     I64,
     U64,
     UInt,
+    below,
     helper,
     kernel,
     leading_zeros,
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 BUCKET_ITEMS = 1 << 13
 MAX_BUCKET_BITS = 11
 MAX_BUCKETS = 1 << MAX_BUCKET_BITS
-DIGIT_BITS = 10
-DIGITS = 1 << DIGIT_BITS
+MAX_DIGIT_BITS = 13
+SMALL_GROUP = 48
 SIGN = 1 << 63
 
 
@@ -44,7 +45,7 @@ class Partition(NamedTuple):
     stripe_items: int
 
 
-def radix_sort(device: "CpuDevice", keys: Array, values: Array | None, low_bit: int) -> tuple[Array, Array]:
+def radix_sort(device: "CpuDevice", keys: Array, values: Array | None) -> tuple[Array, Array]:
     size = len(keys)
     source = Pairs(keys, device.empty(0, np.uint32) if values is None else values)
     target = Pairs(device.empty(size, np.uint64), device.empty(len(source.values), source.values.dtype))
@@ -61,14 +62,8 @@ def radix_sort(device: "CpuDevice", keys: Array, values: Array | None, low_bit: 
     device.run(_count_buckets, stripes, keys, partition, counts)
     starts, _ = device.offsets(counts)
     device.run(_scatter, stripes, source, partition, starts, target)
-    if values is not None:
-        device.run(_sort_bucket, partition.buckets, target, source, partition, starts, low_bit)
-        return target
-
-    # Without values stability is moot, and NumPy's vectorised quicksort is quicker.
-    host_keys, edges = device.host_view(target.keys), device.host_view(starts)[::stripes].tolist()
-    list(device.workers.map(lambda start, stop: host_keys[start:stop].sort(), edges, edges[1:]))
-    return target.keys, None
+    device.run(_sort_bucket, partition.buckets, target, source, partition, starts)
+    return target.keys, None if values is None else target.values
 
 
 @kernel
@@ -113,39 +108,65 @@ def _scatter(stripe: int, source: Pairs, partition: Partition, starts: I64, targ
 
 
 @helper
-def _digit_pass(source: Pairs, target: Pairs, start: int, stop: int, least: int, shift: int) -> None:
-    cursors = local(DIGITS)
-    for digit in range(DIGITS):
-        cursors[digit] = 0
-    for index in range(start, stop):
-        cursors[lsr(source.keys[index] - least, shift) & (DIGITS - 1)] += 1
-    at = start
-    for digit in range(DIGITS):
-        cursors[digit], at = at, at + cursors[digit]
-    for index in range(start, stop):
-        digit = lsr(source.keys[index] - least, shift) & (DIGITS - 1)
-        at = cursors[digit]
-        cursors[digit] = at + 1
-        target.keys[at] = source.keys[index]
+def _move(source: Pairs, index: int, target: Pairs, at: int) -> None:
+    target.keys[at] = source.keys[index]
+    if len(source.values):
         target.values[at] = source.values[index]
 
 
-@kernel
-def _sort_bucket(
-    bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64, low_bit: int
-) -> None:
-    start, stop = starts[bucket * partition.stripes], starts[(bucket + 1) * partition.stripes]
+@helper
+def _push(spare: Pairs, start: int, stop: int, waiting: int) -> int:
+    """Groups that wait to be split form a list, linked through their own spare keys."""
+    if stop - start <= SMALL_GROUP:
+        return waiting
+    spare.keys[start], spare.keys[start + 1] = stop, waiting
+    return start
+
+
+@helper
+def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
+    """Order a group by its highest bits that differ, into about as many groups as it has keys."""
     differing = 0
     for index in range(start, stop):
-        differing |= (pairs.keys[index] - partition.least) ^ (pairs.keys[start] - partition.least)
-    in_spare = False
-    for shift in range(low_bit, 64 - leading_zeros(differing), DIGIT_BITS):
-        if in_spare:
-            _digit_pass(spare, pairs, start, stop, partition.least, shift)
-        else:
-            _digit_pass(pairs, spare, start, stop, partition.least, shift)
-        in_spare = not in_spare
-    if in_spare:
-        for index in range(start, stop):
-            pairs.keys[index] = spare.keys[index]
-            pairs.values[index] = spare.values[index]
+        differing |= (pairs.keys[index] - least) ^ (pairs.keys[start] - least)
+    if not differing:
+        return waiting
+    bits = min(63 - leading_zeros(stop - start), MAX_DIGIT_BITS)
+    shift, digits = max(64 - leading_zeros(differing) - bits, 0), 1 << bits
+    cursors = local(1 << MAX_DIGIT_BITS)
+    for digit in range(digits):
+        cursors[digit] = 0
+    for index in range(start, stop):
+        cursors[lsr(pairs.keys[index] - least, shift) & (digits - 1)] += 1
+        _move(pairs, index, spare, index)
+    at = start
+    for digit in range(digits):
+        cursors[digit], at = at, at + cursors[digit]
+    for index in range(start, stop):
+        digit = lsr(spare.keys[index] - least, shift) & (digits - 1)
+        at = cursors[digit]
+        cursors[digit] = at + 1
+        _move(spare, index, pairs, at)
+    for digit in range(digits):
+        waiting = _push(spare, start, cursors[digit], waiting)
+        start = cursors[digit]
+    return waiting
+
+
+@kernel
+def _sort_bucket(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+    start, stop = starts[bucket * partition.stripes], starts[(bucket + 1) * partition.stripes]
+    group = _push(spare, start, stop, -1)
+    while group >= 0:
+        group = _split_group(pairs, spare, group, spare.keys[group], partition.least, spare.keys[group + 1])
+    # No key is now more than a small group from its place.
+    for index in range(start + 1, stop):
+        key, at = pairs.keys[index], index
+        if below(key, pairs.keys[at - 1]):
+            value = pairs.values[index] if len(pairs.values) else 0
+            while at > start and below(key, pairs.keys[at - 1]):
+                _move(pairs, at - 1, pairs, at)
+                at -= 1
+            pairs.keys[at] = key
+            if len(pairs.values):
+                pairs.values[at] = value

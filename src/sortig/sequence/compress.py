@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from contextlib import ExitStack
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +41,8 @@ class Text:
         self._starts = [0, *accumulate(spool.size for spool in self._spools)]
         self.size = self._starts[-1]
 
-    def read_into(self, offset: int, out: np.ndarray) -> None:
+    def read_into(self, origin: int, offset: int, out: np.ndarray) -> None:
+        offset += origin
         while len(out) and offset < self.size:
             index = bisect_right(self._starts, offset) - 1
             part = out[: self._starts[index + 1] - offset]
@@ -98,9 +100,7 @@ def _pack_text(device: Device, text: Text, writers: dict[str, ArrayWriter]) -> s
     for start in range(0, words, segment_words):
         count = min(segment_words, words - start)
         with recorder.stage("read", bytes=64 * count):
-            device.fill(
-                characters[: 8 * count], lambda at, out, start=start: text.read_into(64 * start + at, out)
-            )  # type: ignore[misc]
+            device.fill(characters[: 8 * count], partial(text.read_into, 64 * start))
         with recorder.stage("pack", items=64 * count):
             device.run(_pack, count, characters, start, packed, hashes)
             fingerprint += device.offsets(hashes[:count])[1]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -86,7 +86,7 @@ def _merge_index(
 
     *befores, windows = accumulate((shard["items"] for shard in shards.values()), initial=0)
     with ThreadPoolExecutor(threads) as pool:
-        tasks = [
+        tasks: list[Future[Any]] = [
             pool.submit(_join, shards, folder / "permutation.npy", position_dtype(packed.size)),
             pool.submit(shutil.copyfile, packed.folder / "bases.npy", folder / "bases.npy"),
             pool.submit(lambda: np.save(folder / "runs.npy", packed.runs(threads).view(np.uint64))),

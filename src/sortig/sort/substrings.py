@@ -1,14 +1,14 @@
 """Sorts rows of several words: by the first word, and then only the rows that still tie."""
 
+import os
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sortig.device.base import MAX_SORT_ITEMS, Array, Device
-from sortig.device.opening import open_device
 from sortig.errors import SortigError
 from sortig.kernel.language import I64, U8, U32, U64, kernel
-from sortig.settings import Compute
 from sortig.telemetry import Recorder
 
 
@@ -37,11 +37,10 @@ def sort_substrings(keys: Any) -> Any:
         raise SortigError(f"{len(keys):,} keys are past the limit of {MAX_SORT_ITEMS:,}; sort them by prefix")
     rows, words = len(keys), 1 if keys.ndim == 1 else keys.shape[1]
     if isinstance(keys, np.ndarray):
-        import psutil
+        from sortig.device.cpu import CpuDevice
 
-        compute = Compute("cpu", threads=len(psutil.Process().cpu_affinity()))
-        with open_device(compute, Recorder(), 0) as device:
-            return order_rows(device, device.upload(keys), rows, words).astype(np.int64)
+        with closing(CpuDevice(0, len(os.sched_getaffinity(0)), Recorder())) as cpu:
+            return order_rows(cpu, cpu.upload(keys), rows, words).astype(np.int64)
 
     from sortig.device.gpu import borrow_gpu
 
