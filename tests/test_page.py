@@ -172,7 +172,7 @@ def test_a_hundred_datasets_in_a_browser(browser, tmp_path):
     assert browser.title == "sortig report" and not browser.find_elements("css selector", "img, b")
     assert browser.execute_script("return document.documentElement.scrollHeight") < 2200
 
-    stages = {"sort: sort", "sort: sort/extract", "ingest: parse", "sort: sort/<b>x"}
+    stages = {"sort: sort", "sort: extract", "ingest: parse", "sort: <b>x"}
     assert set(texts(browser, "#stages .ytick")) == stages
     assert texts(browser, "#stages .bartext") == ["3.00 s", "2.00 s", "1.00 s", "1.00 s"]
     assert "90.0% of the gpu_memory limit" in texts(browser, "#memory p")[0]
@@ -185,6 +185,9 @@ def test_a_hundred_datasets_in_a_browser(browser, tmp_path):
         browser.find_element("xpath", "//button[.='Records']").click()
     browser.find_element("css selector", "tbody tr").click()
     assert texts(browser, ".chosen td")[0] == "s97" and texts(browser, "#stages .bartext")[0] == "98.00 s"
+    tenth_slowest = browser.find_elements("css selector", "#batch .point")[9]
+    webdriver.ActionChains(browser).move_to_element(tenth_slowest).click().perform()
+    assert texts(browser, ".chosen td")[0] == "s88"
     browser.find_element("id", "filter").send_keys("fail")
     browser.find_element("css selector", "tbody tr:not([hidden])").click()
     assert texts(browser, "#about") == [MARKUP] and drawn(browser) == ["batch"]

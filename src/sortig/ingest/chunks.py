@@ -108,8 +108,8 @@ class ChunkReader:
             try:
                 yield from self._read(open_text(file, self._pool, self._threads, CHUNK_BYTES))
             except CompressionError as error:
-                where = f" (after record {self.records:,})" if self.records else ""
-                raise SortigError(f"{self._path}: {error}{where}") from None
+                where = f" after record {self.records:,}" if self.records else ""
+                raise SortigError(f"{self._path}: {error}{where}; copy or download it again") from None
 
     def _open(self) -> BufferedReader:
         try:

@@ -28,11 +28,11 @@ class CompressionError(Exception):
 
 
 def truncated(compression: str) -> CompressionError:
-    return CompressionError(f"is truncated: its {compression} data ends early; copy or download it again")
+    return CompressionError(f"is truncated: its {compression} data ends early")
 
 
 def corrupt(compression: str, cause: object) -> CompressionError:
-    return CompressionError(f"has corrupt {compression} data ({cause}); copy or download it again")
+    return CompressionError(f"has corrupt {compression} data ({cause})")
 
 
 def compression_of(start: bytes) -> str | None:

@@ -3,11 +3,15 @@
 const { version, datasets } = JSON.parse(document.getElementById("data").textContent);
 const find = (selector) => document.querySelector(selector);
 
-const BLUE = "#2f6db5", RED = "#c23b2e", GREY = "#c9cfd8";
+const BLUE = "#2f6db5",
+  RED = "#c23b2e",
+  GREY = "#c9cfd8";
 const PALETTE = [BLUE, "#e69f00", "#1b9e77", "#cc79a7", "#56b4e9", "#d55e00", "#7b61b8", "#8a939f"];
 const RULES = ["ingest", "compress", "chunk", "sort", "merge", "unitigs", "assemble"];
 const STATUSES = ["failed", "not_run", "empty", "ok"];
-const MOST_BARS = 12, MOST_NAMED_DATASETS = 12, MOST_CONTEXT_CURVES = 200;
+const MOST_BARS = 12,
+  MOST_NAMED_DATASETS = 12,
+  MOST_CONTEXT_CURVES = 200;
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
@@ -66,7 +70,8 @@ function makeRow(dataset) {
     row.append(Object.assign(element("td", error, "error"), { colSpan: FIGURES.length || 1 }));
   } else {
     for (const { value, show = short } of FIGURES) {
-      const figure = value(dataset), td = row.insertCell();
+      const figure = value(dataset),
+        td = row.insertCell();
       if (figure !== undefined) Object.assign(td, { textContent: show(figure), title: exact(figure) });
     }
   }
@@ -92,11 +97,14 @@ function makeTable() {
   sortBy(COLUMNS[1]);
   for (const status of STATUSES.toReversed()) {
     const count = datasets.filter(({ summary }) => summary.status === status).length;
-    if (count) find("#tally").append(element("span", `${count} ${status.replace("_", " ")}`, `status ${status}`));
+    if (count)
+      find("#tally").append(element("span", `${count} ${status.replace("_", " ")}`, `status ${status}`));
   }
   find("#filter").oninput = ({ target }) => {
     for (const { row, name, summary } of datasets) {
-      row.hidden = !`${name} ${summary.status} ${summary.error}`.toLowerCase().includes(target.value.toLowerCase());
+      row.hidden = !`${name} ${summary.status} ${summary.error}`
+        .toLowerCase()
+        .includes(target.value.toLowerCase());
     }
   };
 }
@@ -104,14 +112,30 @@ function makeTable() {
 // The plots. Each gives a caption, traces and a layout, or nothing where there is nothing to show.
 
 const axis = (text, more = {}) => ({
-  title: { text, standoff: 8 }, automargin: true, gridcolor: "#edf0f4", zeroline: false, rangemode: "tozero",
-  exponentformat: "SI", ...more,
+  title: { text, standoff: 8 },
+  automargin: true,
+  gridcolor: "#edf0f4",
+  zeroline: false,
+  rangemode: "tozero",
+  exponentformat: "SI",
+  ...more,
 });
-const curve = (points, more) => ({ x: points.map(([x]) => x), y: points.map(([, y]) => y), mode: "lines", ...more });
+const curve = (points, more) => ({
+  x: points.map(([x]) => x),
+  y: points.map(([, y]) => y),
+  mode: "lines",
+  ...more,
+});
 const upright = (x, text, color, xanchor) => ({
-  shapes: [{ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, width: 1.5, dash: "dash" } }],
-  annotations: [{ x, yref: "paper", y: 1, yanchor: "bottom", xanchor, text, showarrow: false, font: { color } }],
+  shapes: [
+    { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, width: 1.5, dash: "dash" } },
+  ],
+  annotations: [
+    { x, yref: "paper", y: 1, yanchor: "bottom", xanchor, text, showarrow: false, font: { color } },
+  ],
 });
+// "sort: sort/radix" reads better as "sort: radix".
+const stageName = (label) => plain(label.replace(/^(\w+): \1\//, "$1: "));
 const ruleColor = (rule) => PALETTE.at(RULES.indexOf(rule));
 
 function batchPlot() {
@@ -120,22 +144,32 @@ function batchPlot() {
   const rules = [...new Set([...RULES, ...timed.flatMap((dataset) => Object.keys(dataset.rules))])];
   const few = timed.length <= MOST_NAMED_DATASETS;
   const [across, along] = few ? ["y", "x"] : ["x", "y"];
-  const traces = rules.filter((rule) => timed.some((dataset) => rule in dataset.rules)).map((rule) => ({
-    type: "bar", name: plain(rule), orientation: few ? "h" : "v", marker: { color: ruleColor(rule) },
-    [across]: timed.map(({ name }) => plain(name)),
-    [along]: timed.map((dataset) => dataset.rules[rule] ?? 0),
-    customdata: timed.map((dataset) => datasets.indexOf(dataset)),
-    hovertemplate: `%{${across}}: %{${along}:.2f} s`,
-  }));
+  const traces = rules
+    .filter((rule) => timed.some((dataset) => rule in dataset.rules))
+    .map((rule) => ({
+      type: "bar",
+      name: plain(rule),
+      orientation: few ? "h" : "v",
+      marker: { color: ruleColor(rule) },
+      [across]: timed.map(({ name }) => plain(name)),
+      [along]: timed.map((dataset) => dataset.rules[rule] ?? 0),
+      customdata: timed.map((dataset) => datasets.indexOf(dataset)),
+      hovertemplate: `%{${across}}: %{${along}:.2f} s`,
+    }));
   const total = seconds(sum(timed.map((dataset) => dataset.seconds)));
   return {
     caption: `${total} summed over jobs, which may have run side by side. Click a bar or a row to see its dataset.`,
     traces,
     layout: {
-      barmode: "stack", showlegend: true, height: few ? 90 + 26 * timed.length : 240,
+      barmode: "stack",
+      showlegend: true,
+      height: few ? 90 + 26 * timed.length : 240,
       [`${along}axis`]: axis("seconds"),
       [`${across}axis`]: axis(few ? "" : "datasets, slowest first", {
-        type: "category", showticklabels: few, ticklabelstandoff: 6, autorange: few ? "reversed" : true,
+        type: "category",
+        showticklabels: few,
+        ticklabelstandoff: 6,
+        autorange: few ? "reversed" : true,
       }),
     },
   };
@@ -159,11 +193,18 @@ function spectrumPlot({ spectrum }) {
   return {
     caption: `Genome size about ${short(size, "bp")}, if the peak is the single-copy part of one genome.`,
     traces: [
-      curve(points.filter(([x]) => x <= valley), { ...line, line: { color: GREY }, fill: "tozeroy" }),
-      curve(points.filter(([x]) => x >= valley), { ...line, fill: "tozeroy", fillcolor: `${BLUE}30` }),
+      curve(
+        points.filter(([x]) => x <= valley),
+        { ...line, line: { color: GREY }, fill: "tozeroy" },
+      ),
+      curve(
+        points.filter(([x]) => x >= valley),
+        { ...line, fill: "tozeroy", fillcolor: `${BLUE}30` },
+      ),
     ],
     layout: {
-      xaxis: axis(xTitle), yaxis: axis(yTitle, { range: [0, top] }),
+      xaxis: axis(xTitle),
+      yaxis: axis(yTitle, { range: [0, top] }),
       ...upright(coverage, `k-mer coverage ${rounded(coverage)}×`, BLUE, "center"),
     },
   };
@@ -172,13 +213,17 @@ function spectrumPlot({ spectrum }) {
 function contigsPlot(dataset) {
   if (!dataset.contigs) return null;
   const others = datasets.filter((other) => other.contigs && other !== dataset).slice(0, MOST_CONTEXT_CURVES);
-  const trace = ({ name, contigs }, color, width) => curve(contigs, {
-    name: plain(name), line: { color, width }, hovertemplate: "%{y:,} bp in the %{x:,} longest",
-  });
+  const trace = ({ name, contigs }, color, width) =>
+    curve(contigs, {
+      name: plain(name),
+      line: { color, width },
+      hovertemplate: "%{y:,} bp in the %{x:,} longest",
+    });
   const [count, total] = dataset.contigs.at(-1);
   const [n50, longest] = ["contig_n50", "contig_longest"].map((key) => short(cell(key)(dataset) ?? 0, "bp"));
   return {
-    caption: `${short(total, "bp")} in ${exact(count)} contig${count === 1 ? "" : "s"}; N50 ${n50}, longest ${longest}.` +
+    caption:
+      `${short(total, "bp")} in ${exact(count)} contig${count === 1 ? "" : "s"}; N50 ${n50}, longest ${longest}.` +
       (others.length ? " Other datasets are grey." : ""),
     traces: [...others.map((other) => trace(other, GREY, 1)), trace(dataset, BLUE, 2.5)],
     layout: {
@@ -193,11 +238,20 @@ function stageBars(byStage, title, show) {
   const shown = all.sort(([, a], [, b]) => b - a).slice(0, MOST_BARS);
   return {
     which: shown.length < all.length ? `The largest ${shown.length} of ${all.length} stages` : "Every stage",
-    traces: [{
-      type: "bar", orientation: "h", y: shown.map(([label]) => plain(label)), x: shown.map(([, value]) => value),
-      text: shown.map(([, value]) => show(value)), textposition: "auto", cliponaxis: false, hoverinfo: "skip",
-      marker: { color: shown.map(([label]) => ruleColor(label.split(":")[0])) },
-    }],
+    traces: [
+      {
+        type: "bar",
+        orientation: "h",
+        y: shown.map(([label]) => stageName(label)),
+        x: shown.map(([, value]) => value),
+        text: shown.map(([, value]) => show(value)),
+        textposition: "outside",
+        constraintext: "none",
+        cliponaxis: false,
+        hoverinfo: "skip",
+        marker: { color: shown.map(([label]) => ruleColor(label.split(":")[0])) },
+      },
+    ],
     layout: {
       xaxis: axis(title),
       yaxis: axis("", { type: "category", autorange: "reversed", dtick: 1, ticklabelstandoff: 6 }),
@@ -208,7 +262,10 @@ function stageBars(byStage, title, show) {
 function stagesPlot({ stages, seconds: total }) {
   if (!total) return null;
   const bars = stageBars(stages, "seconds", (value) => `${value.toFixed(2)} s`);
-  return { ...bars, caption: `${bars.which}; ${seconds(total)} in all. A bar leaves out the stages within it.` };
+  return {
+    ...bars,
+    caption: `${bars.which}; ${seconds(total)} in all. A bar leaves out the stages within it.`,
+  };
 }
 
 function memoryPlot({ memory: { peaks, limit, total } }) {
@@ -218,7 +275,10 @@ function memoryPlot({ memory: { peaks, limit, total } }) {
   const [bound, name] = limit ? [limit, "the gpu_memory limit"] : [total, "the GPU"];
   // A bound far above the peaks would flatten them; the caption still gives it.
   const isNear = bound < 10 * peak;
-  layout.xaxis = axis("MiB", { range: [0, 1.2 * Math.max(peak, isNear ? bound : 0)], exponentformat: "none" });
+  layout.xaxis = axis("MiB", {
+    range: [0, 1.2 * Math.max(peak, isNear ? bound : 0)],
+    exponentformat: "none",
+  });
   return {
     caption: `${which}. The peak is ${percent(peak / bound)} of ${name}, ${megabytes(bound)}.`,
     traces,
@@ -228,7 +288,8 @@ function memoryPlot({ memory: { peaks, limit, total } }) {
 
 function blocksPlot({ blocks }) {
   if (!blocks.length) return null;
-  const shards = new Map(), tables = new Map();
+  const shards = new Map(),
+    tables = new Map();
   blocks.forEach(([table, shard, items], place) => {
     const name = plain(`${table}, shard ${shard}`);
     if (!shards.has(name)) shards.set(name, { type: "bar", name, x: [], y: [], hovertemplate: "%{y:,}" });
@@ -237,14 +298,21 @@ function blocksPlot({ blocks }) {
     if (!tables.has(table)) tables.set(table, []);
     tables.get(table).push(items);
   });
-  const balance = [...tables].map(([table, items]) => (items.length === 1 ? `${table}: one block.` :
-    `${table}: ${items.length} blocks, the largest ${rounded((largest(items) * items.length) / (sum(items) || 1))}× the mean.`));
+  const balance = [...tables].map(([table, items]) =>
+    items.length === 1
+      ? `${table}: one block.`
+      : `${table}: ${items.length} blocks, the largest ${rounded((largest(items) * items.length) / (sum(items) || 1))}× the mean.`,
+  );
   return {
     caption: balance.join(" "),
     traces: [...shards.values()],
     layout: {
-      barmode: "overlay", showlegend: shards.size > 1 && shards.size <= PALETTE.length,
-      xaxis: axis("blocks, in key order", { showticklabels: false, range: [0.4, Math.max(blocks.length, 6) + 0.6] }),
+      barmode: "overlay",
+      showlegend: shards.size > 1 && shards.size <= PALETTE.length,
+      xaxis: axis("blocks, in key order", {
+        showticklabels: false,
+        range: [0.4, Math.max(blocks.length, 6) + 0.6],
+      }),
       yaxis: axis("substrings"),
     },
   };
@@ -256,9 +324,13 @@ function draw(id, plot) {
   if (!plot) return;
   section.querySelector("p").textContent = plot.caption;
   const layout = {
-    height: 280, margin: { l: 10, r: 30, t: 26, b: 10 }, colorway: PALETTE, showlegend: false,
+    height: 280,
+    margin: { l: 10, r: 44, t: 26, b: 10 },
+    colorway: PALETTE,
+    showlegend: false,
     font: { family: "system-ui, sans-serif", size: 12, color: "#1d2530" },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" }, ...plot.layout,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    ...plot.layout,
   };
   const target = section.querySelector(".plot");
   target.style.height = `${layout.height}px`;
@@ -270,10 +342,16 @@ function choose(dataset) {
   for (const { row } of datasets) row.classList.toggle("chosen", row === dataset.row);
   find("#dataset").selectedIndex = datasets.indexOf(dataset);
   const { devices, seconds: ran, summary } = dataset;
-  const where = devices.length ? `Ran on ${devices.join(", ")}.` : "Ran on the CPU, so there is no GPU memory to show.";
+  const where = devices.length
+    ? `Ran on ${devices.join(", ")}.`
+    : "Ran on the CPU, so there is no GPU memory to show.";
   find("#about").textContent = summary.error || (ran ? where : "Nothing has run.");
   const plots = Object.entries({
-    spectrum: spectrumPlot, contigs: contigsPlot, stages: stagesPlot, memory: memoryPlot, blocks: blocksPlot,
+    spectrum: spectrumPlot,
+    contigs: contigsPlot,
+    stages: stagesPlot,
+    memory: memoryPlot,
+    blocks: blocksPlot,
   }).map(([id, make]) => [id, make(dataset)]);
   // The panels share the width, so all must be in place before one is drawn.
   for (const [id, plot] of plots) document.getElementById(id).hidden = !plot;
@@ -285,5 +363,7 @@ find("footer").textContent = `sortig ${version}. The TSV files beside this page 
 find("#dataset").append(...datasets.map(({ name }) => element("option", name)));
 find("#dataset").onchange = ({ target }) => choose(datasets[target.selectedIndex]);
 find("#choice").hidden = find("#panels").hidden = !datasets.length;
-draw("batch", batchPlot())?.then((plot) => plot.on("plotly_click", ({ points }) => choose(datasets[points[0].customdata])));
+draw("batch", batchPlot())?.then((plot) =>
+  plot.on("plotly_click", ({ points }) => choose(datasets[points[0].customdata])),
+);
 if (datasets.length) choose(datasets.find(({ summary }) => summary.status === "ok") ?? datasets[0]);
