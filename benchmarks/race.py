@@ -1,0 +1,144 @@
+"""Times sortig and its peer as whole commands on this machine, checks that they agree, and adds a TSV row.
+
+    python benchmarks/race.py count                      # on simulated reads, beside kmc
+    python benchmarks/race.py assemble R1.fq R2.fq       # on your own, beside megahit
+    python benchmarks/race.py assemble --copies 16       # a batch
+    python benchmarks/race.py index genome.fa --set seed=12of19
+
+sortig runs `--runs` times from scratch. The first may compile kernels, so it stands apart; the row has the
+median of the others.
+"""
+
+import argparse
+import csv
+import json
+import os
+import re
+import shutil
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import psutil
+import simulate
+import yaml
+from measure import Cost, measure
+
+SNAKEFILE = Path(__file__).resolve().parents[1] / "Snakefile"
+PRODUCTS = {"count": "counts", "assemble": "contigs", "index": "index"}
+KMC_TOTALS = {
+    "kmers_total": "Total no. of k-mers",
+    "kmers_distinct": "No. of unique k-mers",
+    "kmers_kept": "No. of unique counted k-mers",
+}
+LENGTH_TOLERANCE = 0.1
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("work", choices=PRODUCTS)
+    parser.add_argument("files", nargs="*", type=lambda path: Path(path).resolve(), help="default: simulated")
+    parser.add_argument("--bases", type=int, default=200_000_000, help="of simulated data")
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="config keys")
+    parser.add_argument("--copies", type=int, default=1, help="datasets in the run")
+    parser.add_argument(
+        "--peer-threads", type=int, help="of each MEGAHIT in a batch; default: cores / copies"
+    )
+    parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--folder", type=Path, default=Path("results/benchmark"), help="for data and results")
+    return parser.parse_args()
+
+
+def read_tsv(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def run_sortig(args: argparse.Namespace, config: dict[str, Any]) -> list[Cost]:
+    files = list(map(str, args.files))
+    paired = args.work == "assemble" and len(files) == 2
+    dataset = {"r1": files[0], "r2": files[1]} if paired else {"files": files}
+    datasets = {f"data{copy}": dataset for copy in range(args.copies)}
+    (configfile := args.folder / "config.json").write_text(json.dumps(config | {"datasets": datasets}))
+    command = [sys.executable, "-m", "snakemake", "-s", SNAKEFILE, "--cores", args.cores]
+    command += ["--directory", args.folder / "sortig", "--configfile", configfile]
+    costs = []
+    for _ in range(args.runs):
+        shutil.rmtree(args.folder / "sortig", ignore_errors=True)
+        costs.append(measure([command], args.folder / "sortig.log"))
+    return costs
+
+
+def run_kmc(args: argparse.Namespace, config: dict[str, Any], ours: dict[str, str]) -> tuple[Cost, bool]:
+    folder = args.folder / "peer"
+    (folder / "files").write_text("".join(f"{path}\n" for path in args.files))
+    memory_gb = max(2, min(100, int(psutil.virtual_memory().total * 0.8e-9)))
+    command = ["kmc", f"-k{config.get('k', 31)}", f"-t{args.cores}", f"-m{memory_gb}", "-r", "-cs4294967295"]
+    command += [f"-ci{config['min_count']}", "-fq" if re.search(r"\.f(ast)?q", args.files[0].name) else "-fm"]
+    command += [] if config.get("canonical", True) else ["-b"]
+    cost = measure([[*command, f"@{folder / 'files'}", folder / "counts", folder]], folder / "log")
+    theirs = dict(re.findall(r"^\s*(.*?)\s*:\s*(\d+)$", (folder / "log").read_text(), re.MULTILINE))
+    return cost, all(ours[column] == theirs[label] for column, label in KMC_TOTALS.items())
+
+
+def run_megahit(args: argparse.Namespace, ours: dict[str, str]) -> tuple[Cost, bool]:
+    """One round of runs side by side, scaled to the batch. `quality.py` compares contigs in earnest."""
+    folder, files = args.folder / "peer", args.files
+    threads = args.peer_threads or max(1, args.cores // args.copies)
+    at_once = min(args.cores // threads, args.copies)
+    reads = ["-1", files[0], "-2", files[1]] if len(files) == 2 else ["-r", ",".join(map(str, files))]
+    commands = [["megahit", "-t", threads, *reads, "-o", folder / str(run)] for run in range(at_once)]
+    cost = measure(commands, folder / "log")
+    lines = (folder / "0" / "final.contigs.fa").read_text().splitlines()
+    theirs = sum(len(line) for line in lines if not line.startswith(">"))
+    agree = abs(int(ours["contig_bases"]) - theirs) <= LENGTH_TOLERANCE * theirs
+    return Cost(cost.seconds * args.copies / at_once, cost.peak_gb), agree
+
+
+def main() -> None:
+    args = parse_arguments()
+    args.folder = args.folder.resolve()
+    shutil.rmtree(args.folder / "peer", ignore_errors=True)
+    (args.folder / "peer").mkdir(parents=True)
+    make = simulate.write_genome if args.work == "index" else simulate.write_reads
+    args.files = args.files or make(args.folder, args.bases)
+    config = {"products": [PRODUCTS[args.work]]} | ({"min_count": 2} if args.work == "count" else {})
+    config |= {key: yaml.safe_load(value) for key, value in (setting.split("=", 1) for setting in args.set)}
+
+    costs = run_sortig(args, config)
+    reports = args.folder / "sortig" / "results" / "reports"
+    ours, on_gpu = read_tsv(reports / "datasets.tsv")[0], read_tsv(reports / "gpu_memory.tsv")
+    seconds = statistics.median(cost.seconds for cost in costs[1:] or costs)
+    row = {
+        "work": args.work,
+        "input": args.files[0].name,
+        "settings": " ".join(args.set),
+        "copies": args.copies,
+        "bases": ours["bases"],
+        "cores": args.cores,
+        "device": max(stage["device"] for stage in on_gpu) or "cpu",
+        "first_seconds": round(costs[0].seconds, 1),
+        "seconds": round(seconds, 1),
+        "host_gb": round(max(cost.peak_gb for cost in costs), 1),
+        "gpu_gb": round(max(float(stage["peak_mb"] or 0) for stage in on_gpu) * 2**20 / 1e9, 1),
+    } | dict.fromkeys(["peer_seconds", "peer_gb", "speedup", "agree"], "")
+    if args.work != "index" and not args.no_peer:
+        peer, agree = run_kmc(args, config, ours) if args.work == "count" else run_megahit(args, ours)
+        row |= {"peer_seconds": round(peer.seconds, 1), "peer_gb": round(peer.peak_gb, 1)}
+        row |= {"speedup": round(peer.seconds / seconds, 2), "agree": agree}
+
+    with (args.folder / "race.tsv").open("a", newline="") as file:
+        table = csv.DictWriter(file, list(row), delimiter="\t", lineterminator="\n")
+        if not file.tell():
+            table.writeheader()
+        table.writerow(row)
+    print(", ".join(f"{name} {value}" for name, value in row.items() if value != ""))
+    if row["agree"] is False:
+        sys.exit("sortig and its peer disagree")
+
+
+if __name__ == "__main__":
+    main()
