@@ -1,0 +1,137 @@
+"""The `contigs` product: clean a graph, carry it to a longer k with the reads' help, and repeat."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sortig.assembly.checkpoint import Checkpoint
+from sortig.assembly.cleaning import Cleaner
+from sortig.assembly.contigs import write_contigs
+from sortig.assembly.growth import grow
+from sortig.assembly.junctions import crossings_of_paths, crossings_of_reads, forced_kmers, mercy_kmers
+from sortig.assembly.kmers import ONE_READ, at_depth
+from sortig.assembly.knobs import knob
+from sortig.assembly.reads import Library, Reads, open_libraries
+from sortig.assembly.scanning import scanner_of_starts
+from sortig.assembly.walking import extend_ends
+from sortig.device.base import Device
+from sortig.errors import SortigError
+from sortig.graph.compaction import Graph
+from sortig.graph.counted import counted_graph, with_room_for_graph
+from sortig.kernel.language import I64, kernel
+from sortig.sequence.reference import Reference
+from sortig.settings import MAX_K, AssemblySettings, Compute, Source, Table
+from sortig.telemetry import Recorder, Stage, log
+
+USUAL_KS = (21, 29, 39, 59, 79, 99, 119, 141)
+LEAST_K = 11
+GRAPH_ROOM = 2
+"""Later graphs outgrow the counted one, and share the device with the reads."""
+
+
+def assemble(
+    reference: Path,
+    sources: list[Source],
+    settings: AssemblySettings,
+    folder: Path,
+    checkpoints: Path,
+    compute: Compute,
+    recorder: Recorder,
+) -> None:
+    packed, libraries = Reference(reference), open_libraries(sources)
+    ks = choose_ks(settings, libraries)
+    layout = [(library.paired, library.starts) for library in libraries]
+    checkpoint = Checkpoint(
+        checkpoints, reads=packed.fingerprint, layout=layout, ks=ks, min_count=settings.min_count
+    )
+
+    def work(device: Device) -> None:
+        graph = checkpoint.load(device)
+        resumed = graph is not None
+        if graph is None:
+            with recorder.stage(f"k{ks[0]}"):
+                table = Table("counts", ks[0], canonical=True, min_count=settings.min_count)
+                graph = counted_graph(device, packed, table, "assembly_min_count", GRAPH_ROOM)
+        with recorder.stage("reads", items=packed.size):
+            reads = Reads(device, packed, libraries)
+        if not resumed:
+            with _step(device, graph, "mercy"):
+                graph = _add_mercy(device, graph, reads)
+        for next_k in ks[ks.index(graph.k) + 1 :]:
+            graph = _carry(device, graph, reads, ks, next_k)
+            with recorder.stage("checkpoint"):
+                checkpoint.save(device, graph)
+        recorder.summary.update(write_contigs(device, _finish(device, graph), reads, settings, folder))
+
+    with_room_for_graph(work, packed, compute, recorder)
+    checkpoint.discard()
+    if not recorder.summary["contigs"]:
+        log.warning(f"{settings.dataset}: no contig reaches {settings.min_contig_length} bases")
+        recorder.summary["empty"] = True
+
+
+def choose_ks(settings: AssemblySettings, libraries: list[Library]) -> list[int]:
+    if settings.k_list is None:
+        longest = max(file.longest for library in libraries for file in library.files)
+        return [k for k in USUAL_KS if k < longest + 20 or k == USUAL_KS[0]]
+    ks = sorted(set(settings.k_list))
+    if not ks or any(k % 2 == 0 or not LEAST_K <= k <= MAX_K for k in ks):
+        raise SortigError(f"{settings.dataset}: k_list takes odd numbers from {LEAST_K} to {MAX_K}, not {ks}")
+    return ks
+
+
+@contextmanager
+def _step(device: Device, graph: Graph, name: str) -> Iterator[Stage]:
+    log.info(f"k={graph.k}: {name}, {len(graph.weight):,} unitigs")
+    with device.recorder.stage(f"k{graph.k}"), device.recorder.stage(name, items=len(graph.weight)) as row:
+        yield row
+
+
+@kernel
+def scale_counts(unitig: int, weight: I64) -> None:
+    weight[unitig] *= ONE_READ
+
+
+def _add_mercy(device: Device, graph: Graph, reads: Reads) -> Graph:
+    device.run(scale_counts, len(graph.weight), graph.weight)
+    return grow(device, graph, [mercy_kmers(device, graph, reads)], graph.k)
+
+
+def _carry(device: Device, graph: Graph, reads: Reads, ks: list[int], next_k: int) -> Graph:
+    with _step(device, graph, "clean"):
+        cleaner = Cleaner(device, graph)
+        cleaner.remove_tips()
+        cleaner.simplify(knob("share", 100), knob("long", 100))
+        varied = cleaner.graph
+        cleaner.simplify(100, knob("long2", 100))
+        merged = cleaner.graph
+        cleaner.prune()
+    with _step(device, merged, "extend"):
+        extensions = extend_ends(device, [varied, merged, cleaner.graph][knob("localon", 1)], reads, next_k)
+    with _step(device, varied, "thread"):
+        support = ONE_READ
+        if knob("scale", 0):
+            support = (
+                ONE_READ
+                * min((150 - ks[0] + 1), knob("scale", 0) * max(150 - next_k + 1, 1))
+                // max(150 - next_k + 1, 1)
+            )
+        scanner = scanner_of_starts(device, varied.unitigs, varied.k)
+        parts = [crossings_of_reads(device, varied, scanner, reads, next_k, support)]
+    with _step(device, varied, "build"):
+        parts += [forced_kmers(device, merged, next_k), at_depth(device, extensions, ONE_READ)]
+        for which, paths in ("merged", merged), ("pruned", cleaner.graph):
+            mode = knob(which, 2 if which == "merged" else 1)
+            if mode:
+                found = crossings_of_paths(device, varied, scanner, paths, next_k)
+                parts.append(found if mode == 2 else at_depth(device, found.sequences, ONE_READ))
+        return grow(device, varied, parts, next_k)
+
+
+def _finish(device: Device, graph: Graph) -> Graph:
+    with _step(device, graph, "clean"):
+        cleaner = Cleaner(device, graph)
+        cleaner.remove_tips()
+        cleaner.simplify(100, knob("long3", 100))
+        cleaner.prune()
+    return cleaner.graph

@@ -1,0 +1,178 @@
+"""The finished contigs: chosen, polished, ordered and written."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sortig.assembly.kmers import ONE_READ
+from sortig.assembly.pileup import Coverage, polish, reported_length
+from sortig.assembly.reads import Reads
+from sortig.device.base import Device
+from sortig.graph.compaction import Graph, degree_of, is_circle, link, size_of
+from sortig.graph.gfa import DEPTH_SCALE, name_prefix, put_name, write_gfa
+from sortig.graph.sequences import Sequences, canonical, pack, read_word, select, views
+from sortig.graph.text import (
+    NEWLINE,
+    TAB,
+    Page,
+    begin,
+    finish,
+    leave_letters,
+    literal,
+    put,
+    put_field,
+    put_ratio,
+    write_records,
+)
+from sortig.kernel.language import I32, I64, U8, U32, U64, helper, kernel
+from sortig.sequence.packed import top_bases
+from sortig.settings import AssemblySettings
+from sortig.sort.substrings import order_rows
+from sortig.store import staged
+
+TITLE, FLAG, MULTI, LENGTH = map(literal, (">", " flag=", " multi=", " len="))
+STANDALONE, CIRCULAR = 1, 2
+
+
+class Contigs(NamedTuple):
+    graph: Graph
+    """Its circles have lost their overlap."""
+    flags: U8
+    kmers: I32
+    coverage: Coverage
+    prefix: U8
+
+
+@kernel
+def flag_long(unitig: int, graph: Graph, min_length: int, flags: U8) -> None:
+    flags[unitig] = reported_length(graph, unitig) >= min_length
+
+
+@kernel
+def key_contig(contig: int, graph: Graph, oriented: Sequences, words: int, keys: U64) -> None:
+    """Falling length, then the first k-mer, which no other contig has."""
+    text = graph.unitigs.text
+    cursor = canonical(text, graph.unitigs.start[contig], graph.unitigs.length[contig])
+    oriented.start[contig] = cursor
+    oriented.length[contig] = graph.unitigs.length[contig]
+    keys[contig * words] = ~reported_length(graph, contig)
+    for word in range(words - 1):
+        mask = top_bases(min(graph.k - 32 * word, 32))
+        keys[contig * words + 1 + word] = read_word(text, cursor + 32 * word) & mask
+
+
+@kernel
+def widen(item: int, narrow: U32, wide: I64) -> None:
+    wide[item] = narrow[item]
+
+
+@kernel
+def describe(contig: int, graph: Graph, length: I32, flags: U8, closed: U8, kmers: I32) -> None:
+    closed[contig] = is_circle(graph, 2 * contig)
+    alone = degree_of(graph, 2 * contig) + degree_of(graph, 2 * contig + 1) == 0
+    flags[contig] = STANDALONE | CIRCULAR if closed[contig] else STANDALONE * alone
+    length[contig] = reported_length(graph, contig)
+    kmers[contig] = size_of(graph, 2 * contig)
+
+
+@kernel
+def put_fasta(item: int, page: Page, contigs: Contigs) -> None:
+    contig, at = begin(page, item)
+    at = put_name(page, put(page, at, TITLE), contigs.prefix, contig)
+    at = put_field(page, at, FLAG, contigs.flags[contig])
+    at = put_ratio(page, at, MULTI, contigs.graph.weight[contig], ONE_READ * contigs.kmers[contig], 4)
+    at = put_field(page, at, LENGTH, contigs.graph.unitigs.length[contig])
+    at = leave_letters(page, put(page, at, NEWLINE), contigs.graph.unitigs, contig)
+    finish(page, contig, put(page, at, NEWLINE))
+
+
+@helper
+def put_name_and_length(page: Page, at: int, contigs: Contigs, contig: int) -> int:
+    return put_field(
+        page, put_name(page, at, contigs.prefix, contig), TAB, contigs.graph.unitigs.length[contig]
+    )
+
+
+@kernel
+def put_table_row(item: int, page: Page, contigs: Contigs) -> None:
+    contig, at = begin(page, item)
+    at = put_name_and_length(page, at, contigs, contig)
+    at = put_field(page, at, TAB, contigs.flags[contig] & CIRCULAR != 0)
+    at = put_ratio(page, at, TAB, contigs.coverage.strong[contig], contigs.graph.unitigs.length[contig], 4)
+    at = put_ratio(page, at, TAB, contigs.coverage.mean[contig], DEPTH_SCALE, 4)
+    finish(page, contig, put(page, at, NEWLINE))
+
+
+@kernel
+def put_depth_row(item: int, page: Page, contigs: Contigs) -> None:
+    contig, at = begin(page, item)
+    at = put_name_and_length(page, at, contigs, contig)
+    for _ in range(2):  # The mean over all samples, then that of the only one.
+        at = put_ratio(page, at, TAB, contigs.coverage.mean[contig], DEPTH_SCALE, 4)
+    at = put_ratio(page, at, TAB, contigs.coverage.variance[contig], DEPTH_SCALE, 4)
+    finish(page, contig, put(page, at, NEWLINE))
+
+
+def write_contigs(
+    device: Device, graph: Graph, reads: Reads, settings: AssemblySettings, folder: Path
+) -> dict[str, Any]:
+    """Write the four files, and return the dataset's summary."""
+    with device.recorder.stage("polish", items=reads.count):
+        graph, coverage, mapped = polish(device, _keep_long(device, graph, settings.min_contig_length), reads)
+    with device.recorder.stage("write", items=len(graph.weight)):
+        graph, coverage = _order(device, graph, coverage)
+        count = len(graph.weight)
+        length, kmers = device.empty(count, np.int32), device.empty(count, np.int32)
+        flags, closed = device.empty(count, np.uint8), device.empty(count, np.uint8)
+        device.run(describe, count, graph, length, flags, closed, kmers)
+        graph = graph._replace(unitigs=graph.unitigs._replace(length=length))
+        contigs = Contigs(
+            graph, flags, kmers, coverage, name_prefix(device, f"{settings.contig_prefix}k{graph.k}_")
+        )
+
+        sample = settings.dataset
+        for name, header, record in (
+            ("contigs.fa", "", put_fasta),
+            ("contigs.tsv", "name\tlength\tcircular\tgc\tdepth\n", put_table_row),
+            (
+                "contigs.depth.tsv",
+                f"contigName\tcontigLen\ttotalAvgDepth\t{sample}\t{sample}-var\n",
+                put_depth_row,
+            ),
+        ):
+            with staged(folder / name) as partial, partial.open("wb") as file:
+                file.write(header.encode())
+                write_records(device, file, record, count, contigs, letters=None if header else graph.unitigs)
+        write_gfa(device, folder / "contigs.gfa", graph, contigs.prefix, coverage.mean, closed)
+    return _summarise(device.download(length)) | {"reads_mapped": round(mapped / reads.count, 4)}
+
+
+def _keep_long(device: Device, graph: Graph, min_length: int) -> Graph:
+    flags = device.empty(len(graph.weight), np.uint8)
+    device.run(flag_long, len(flags), graph, min_length, flags)
+    kept = device.nonzero(flags)
+    return link(
+        device, pack(device, select(device, graph.unitigs, kept)), device.take(graph.weight, kept), graph.k
+    )
+
+
+def _order(device: Device, graph: Graph, coverage: Coverage) -> tuple[Graph, Coverage]:
+    count, words = len(graph.weight), 1 + -(-graph.k // 32)
+    oriented, keys = views(device, graph.unitigs.text, count), device.empty(count * words, np.uint64)
+    device.run(key_contig, count, graph, oriented, words, keys)
+    order = device.empty(count, np.int64)
+    device.run(widen, count, order_rows(device, keys, count, words), order)
+    ordered = link(device, select(device, oriented, order), device.take(graph.weight, order), graph.k)
+    return ordered, Coverage(*(device.take(column, order) for column in coverage))
+
+
+def _summarise(lengths: np.ndarray) -> dict[str, Any]:
+    running = np.cumsum(lengths, dtype=np.int64)
+    total = int(running[-1]) if len(lengths) else 0
+    return {
+        "contigs": len(lengths),
+        "contig_bases": total,
+        "contig_n50": int(lengths[np.searchsorted(2 * running, total)]) if total else 0,
+        "contig_longest": int(lengths.max(initial=0)),
+    }

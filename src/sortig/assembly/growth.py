@@ -1,0 +1,81 @@
+"""Builds the next graph from the last one's unitigs and the few k-mers that they lack.
+
+No k-mer occurs twice among unitigs, so no longer one does, and they need no hashing. They are only scanned
+for the places where a new k-mer repeats one of theirs, or branches off.
+"""
+
+import numpy as np
+
+from sortig.assembly.kmers import Pieces, deepest_kmers
+from sortig.assembly.scanning import Scanner, next_candidate, scanner_of_starts
+from sortig.device.base import Device
+from sortig.graph.compaction import Graph, compact, depth_of, renumber
+from sortig.graph.prefixes import NONE, next_match, start_search
+from sortig.graph.sequences import (
+    Sequences,
+    chunk_offsets,
+    cursor_of,
+    join,
+    owner_of,
+    read_base,
+    select,
+)
+from sortig.kernel.language import I64, U8, kernel
+
+CHUNK = 128
+
+
+@kernel
+def compare_chunk(item: int, unitigs: Sequences, chunks: I64, scanner: Scanner, novel: U8, cuts: U8) -> None:
+    text = unitigs.text
+    overlap = scanner.table.width
+    unitig = owner_of(chunks, item >> 1)
+    start = cursor_of(unitigs, 2 * unitig + (item & 1))
+    first = start + ((item >> 1) - chunks[unitig]) * CHUNK
+    last = min(first + CHUNK, start + unitigs.length[unitig] - overlap) - 1
+    cuts[unitigs.start[unitig]] = 1
+    cursor = next_candidate(scanner, text, first, last)
+    while cursor <= last:
+        tag, slot = start_search(scanner.table, text, cursor)
+        y, slot = next_match(scanner.table, text, cursor, tag, slot)
+        while y != NONE:
+            kmers = cursor_of(scanner.table.sequences, y)
+            if read_base(scanner.table.sequences.text, kmers + overlap) == read_base(text, cursor + overlap):
+                novel[y >> 1] = 0
+            elif cursor > start:
+                cuts[cursor if cursor >= 0 else -(cursor + overlap)] = 1
+            y, slot = next_match(scanner.table, text, cursor, tag, slot)
+        cursor = next_candidate(scanner, text, cursor + 1, last)
+
+
+@kernel
+def view_part(item: int, graph: Graph, k: int, parts: Sequences, weight: I64) -> None:
+    start = parts.start[item]
+    unitig = owner_of(graph.unitigs.start, start)
+    end = graph.unitigs.start[unitig] + graph.unitigs.length[unitig]
+    if item + 1 < len(parts.start):
+        end = min(end, parts.start[item + 1] + k - 1)
+    parts.length[item] = end - start
+    weight[item] = depth_of(graph, 2 * unitig) * (end - start - k + 1)
+
+
+def grow(device: Device, graph: Graph, additions: list[Pieces], k: int) -> Graph:
+    """The graph at k, no less than its own, with the additions' k-mers. Its own k-mers keep their depth."""
+    return renumber(
+        device, compact(device, *_nodes(device, graph, deepest_kmers(device, additions, k), k), k)
+    )
+
+
+def _nodes(device: Device, graph: Graph, kmers: Pieces, k: int) -> tuple[Sequences, I64]:
+    novel = device.full(len(kmers.depth), 1, np.uint8)
+    cuts = device.zeros(32 * len(graph.unitigs.text), np.uint8)
+    chunks, total = chunk_offsets(device, graph.unitigs.length, CHUNK, skipped=k - 1)
+    scanner = scanner_of_starts(device, kmers.sequences, k - 1)
+    device.run(compare_chunk, 2 * total, graph.unitigs, chunks, scanner, novel, cuts)
+
+    starts, added = device.nonzero(cuts), device.nonzero(novel)
+    parts = Sequences(graph.unitigs.text, starts, device.empty(len(starts), np.int32))
+    weight = device.empty(len(starts), np.int64)
+    device.run(view_part, len(starts), graph, k, parts, weight)
+    nodes = join(device, [parts, select(device, kmers.sequences, added)])
+    return nodes, device.concatenate([weight, device.take(kmers.depth, added)])

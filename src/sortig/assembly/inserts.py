@@ -1,0 +1,80 @@
+"""How far apart mates lie, and which way they face, from the pairs that map within one contig."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.assembly.mapping import Seeds, best_place
+from sortig.assembly.reads import Batch, Reads
+from sortig.device.base import Device
+from sortig.graph.prefixes import NONE
+from sortig.graph.sequences import Sequences, hash_of
+from sortig.kernel.language import I32, atomic_add, helper, kernel
+
+MAX_INSERT = 2048
+SAMPLED_READS = 50_000
+LEAST_PAIRS = 10
+LEAST_SLACK = 30
+
+
+class Insert(NamedTuple):
+    size: int
+    """The median span of a pair; 0 where mates are absent or tell nothing."""
+    slack: int
+    outward: int
+    """1 if mates face away from each other."""
+
+
+@helper
+def as_sequenced(
+    contigs: Sequences, reads: Sequences, read: int, x: int, offset: int, flipped: int
+) -> tuple[int, int]:
+    """A placement of a read's canonical strand, as that of the strand in the file, or `flipped` the other."""
+    if (reads.start[read] < 0) == flipped:
+        return x, offset
+    return x ^ 1, contigs.length[x >> 1] - offset - reads.length[read]
+
+
+@helper
+def pair_hash(reads: Sequences, one: int, two: int) -> int:
+    """The same whichever mate is first, on either strand."""
+    code = hash_of(reads.text, reads.start[one], reads.length[one])
+    return (code + hash_of(reads.text, reads.start[two], reads.length[two])) & 0x7FFFFFFF
+
+
+@kernel
+def measure_pair(pair: int, batch: Batch, seeds: Seeds, sampling: int, spans: I32) -> None:
+    reads = batch.pieces
+    one = pair * batch.stride
+    two = one + batch.gap
+    if pair_hash(reads, one, two) % sampling:
+        return
+    x, start, _ = best_place(seeds, reads.text, reads.start[one], reads.length[one])
+    y, other, _ = best_place(seeds, reads.text, reads.start[two], reads.length[two])
+    if x == NONE or x >> 1 != y >> 1:
+        return
+    x, start = as_sequenced(seeds.contigs, reads, one, x, start, 0)
+    y, other = as_sequenced(seeds.contigs, reads, two, y, other, 1)
+    inward = other + reads.length[two] - start
+    outward = start + reads.length[one] - other
+    if x == y and max(inward, outward) < MAX_INSERT:
+        row = 2 * batch.library + (outward > inward)
+        atomic_add(spans, row * MAX_INSERT + max(inward, outward), 1)
+
+
+def measure_inserts(device: Device, seeds: Seeds, reads: Reads) -> list[Insert]:
+    """One for each library."""
+    spans = device.zeros(len(reads.libraries) * 2 * MAX_INSERT, np.int32)
+    for batch in reads:
+        count = sum(file.count for file in reads.libraries[batch.library].files)
+        device.run(measure_pair, batch.pairs, batch, seeds, count // SAMPLED_READS + 1, spans)
+    return [_summarise(library) for library in device.download(spans).reshape(-1, 2, MAX_INSERT)]
+
+
+def _summarise(spans: np.ndarray) -> Insert:
+    outward = int(spans[1].sum() > spans[0].sum())
+    below = spans[outward].cumsum(dtype=np.int64)
+    if below[-1] < LEAST_PAIRS:
+        return Insert(0, 0, 0)
+    low, median, high = np.searchsorted(100 * below, below[-1] * np.array([16, 50, 84])).tolist()
+    return Insert(median, 2 * (high - low) + LEAST_SLACK, outward)  # Four standard deviations.

@@ -1,0 +1,187 @@
+"""The k-mers that are added where unitigs end: across thin gaps, and across junctions for the next k."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sortig.assembly.collecting import Found, append, collect
+from sortig.assembly.kmers import ONE_READ, Pieces, count_pieces
+from sortig.assembly.knobs import knob
+from sortig.assembly.reads import Reads
+from sortig.assembly.scanning import Scanner, admit, closed_scanner, next_candidate
+from sortig.device.base import Device
+from sortig.graph.compaction import Graph, any_successor, degree_of, depth_of, is_circle, size_of
+from sortig.graph.prefixes import NONE, find_prefix
+from sortig.graph.sequences import (
+    Sequences,
+    append_base,
+    blank_text,
+    chunk_offsets,
+    common_prefix,
+    cursor_of,
+    owner_of,
+    read_base,
+    views,
+)
+from sortig.kernel.language import I64, U64, helper, kernel
+
+CHUNK = 256
+
+
+@kernel
+def admit_dead_ends(x: int, graph: Graph, scanner: Scanner) -> None:
+    if any_successor(graph, x ^ 1) == NONE:
+        cursor = cursor_of(graph.unitigs, x)
+        admit(scanner, cursor)
+        admit(scanner, -(cursor + graph.k))
+
+
+@helper
+def starts_from_nothing(graph: Graph, scanner: Scanner, text: U64, cursor: int) -> bool:
+    x = find_prefix(scanner.table, text, cursor)
+    return x != NONE and any_successor(graph, x ^ 1) == NONE
+
+
+@kernel
+def find_gaps(read: int, found: Found, reads: Sequences, graph: Graph, scanner: Scanner) -> None:
+    last = reads.start[read] + reads.length[read] - graph.k
+    dead_end = last + 1
+    cursor = next_candidate(scanner, reads.text, reads.start[read], last)
+    while cursor <= last:
+        if starts_from_nothing(graph, scanner, reads.text, cursor):
+            if dead_end < cursor:
+                append(found, dead_end + 1, cursor - dead_end + graph.k - 2, ONE_READ)
+            dead_end = last + 1
+        if starts_from_nothing(graph, scanner, reads.text, -(cursor + graph.k)):
+            dead_end = cursor
+        cursor = next_candidate(scanner, reads.text, cursor + 1, last)
+
+
+def mercy_kmers(device: Device, graph: Graph, reads: Reads) -> Pieces:
+    """The rare k-mers through which a read runs from one dead end to another."""
+    scanner = closed_scanner(device, graph.unitigs, graph.k)
+    device.run(admit_dead_ends, 2 * len(graph.weight), graph, scanner)
+    return count_pieces(device, _search(device, reads, find_gaps, graph, scanner), graph.k)
+
+
+@helper
+def follow(graph: Graph, x: int, text: U64, cursor: int, room: int, step: int) -> int:
+    """How many k-mers of a text follow the graph past the k-mer at the cursor, which ends x.
+
+    It stops `step` k-mers after the last junction, or after the `room` that the text has.
+    """
+    done = 0
+    while done < room:
+        x = graph.links[4 * x + read_base(text, cursor + graph.k + done)]
+        if x == NONE:
+            break
+        own = cursor_of(graph.unitigs, x) + graph.k - 1
+        limit = min(min(size_of(graph, x), step), room - done)
+        matched = common_prefix(graph.unitigs.text, own, text, cursor + graph.k + done, limit)
+        done += matched
+        if matched < size_of(graph, x):
+            break
+    return done
+
+
+@helper
+def append_crossings(
+    found: Found, graph: Graph, scanner: Scanner, first: int, length: int, step: int, depth: int
+) -> None:
+    """Append the stretches of a text whose longer k-mers each follow the graph across a junction."""
+    text = found.pieces.text
+    last = first + length - graph.k
+    cursor = next_candidate(scanner, text, first + 1, last)
+    while cursor <= last:
+        x = find_prefix(scanner.table, text, cursor)
+        previous = NONE if x == NONE else graph.links[4 * (x ^ 1) + 3 - read_base(text, cursor - 1)]
+        if previous != NONE:
+            before = follow(graph, x ^ 1, text, -(cursor + graph.k), min(cursor - first, step), step)
+            after = follow(graph, previous ^ 1, text, cursor - 1, last - cursor + 1, step)
+            if before + after > step:
+                append(found, cursor - before, before + after + graph.k - 1, depth)
+            cursor += after - 1
+        cursor = next_candidate(scanner, text, cursor + 1, last)
+
+
+@kernel
+def thread_read(
+    read: int, found: Found, reads: Sequences, graph: Graph, scanner: Scanner, step: int, support: int
+) -> None:
+    if reads.length[read] >= graph.k + step:
+        append_crossings(found, graph, scanner, reads.start[read], reads.length[read], step, support)
+
+
+@kernel
+def thread_chunk(
+    item: int, found: Found, paths: Graph, chunks: I64, graph: Graph, scanner: Scanner, step: int
+) -> None:
+    path = owner_of(chunks, item)
+    done = (item - chunks[path]) * CHUNK
+    length = min(CHUNK + graph.k + step - 1, paths.unitigs.length[path] - done)
+    append_crossings(
+        found, graph, scanner, paths.unitigs.start[path] + done, length, step, depth_of(paths, 2 * path)
+    )
+
+
+def crossings_of_reads(
+    device: Device, graph: Graph, scanner: Scanner, reads: Reads, next_k: int, support: int
+) -> Pieces:
+    """The reads' longer k-mers that cross the graph's junctions, at `support` for each read."""
+    return count_pieces(
+        device, _search(device, reads, thread_read, graph, scanner, next_k - graph.k, support), next_k
+    )
+
+
+def crossings_of_paths(device: Device, graph: Graph, scanner: Scanner, paths: Graph, next_k: int) -> Pieces:
+    """The same for the unitigs of a graph that was cleaned further, at their depth."""
+    chunks, total = chunk_offsets(device, paths.unitigs.length, CHUNK, skipped=next_k - 1)
+    step = next_k - graph.k
+    return Pieces(
+        *collect(device, thread_chunk, total, paths.unitigs.text, paths, chunks, graph, scanner, step)
+    )
+
+
+@helper
+def spell(graph: Graph, x: int, first: int, count: int, text: U64, position: int) -> int:
+    for i in range(count):
+        append_base(
+            text, position + i, read_base(graph.unitigs.text, cursor_of(graph.unitigs, x) + first + i)
+        )
+    return position + count
+
+
+@kernel
+def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces, everywhere: int) -> None:
+    """Spell the end of x and the next `step` bases, as far as the graph offers no choice."""
+    position = x * stride
+    if degree_of(graph, x) == 1 and (everywhere or is_circle(graph, x)):
+        kept = min(graph.unitigs.length[x >> 1], graph.k + step - 1)
+        position = spell(graph, x, graph.unitigs.length[x >> 1] - kept, kept, pieces.sequences.text, position)
+        end = position + step
+        y = x
+        while position < end and degree_of(graph, y) == 1:
+            y = any_successor(graph, y)
+            position = spell(
+                graph, y, graph.k - 1, min(size_of(graph, y), end - position), pieces.sequences.text, position
+            )
+    pieces.sequences.start[x] = x * stride
+    pieces.sequences.length[x] = position - x * stride
+    pieces.depth[x] = depth_of(graph, x)
+
+
+def forced_kmers(device: Device, graph: Graph, next_k: int) -> Pieces:
+    """The longer k-mers that need no read, because a unitig has one way on. They keep circles closed."""
+    count, step = 2 * len(graph.weight), next_k - graph.k
+    stride = -(-(next_k + step) // 32) * 32
+    pieces = Pieces(views(device, blank_text(device, count * stride), count), device.empty(count, np.int64))
+    device.run(continue_unitig, count, graph, step, stride, pieces, knob("forced", 0))
+    return pieces
+
+
+def _search(device: Device, reads: Reads, search: Any, *args: Any) -> Iterator[Pieces]:
+    for batch in reads:
+        yield Pieces(
+            *collect(device, search, len(batch.pieces.length), batch.pieces.text, batch.pieces, *args)
+        )

@@ -1,0 +1,5 @@
+import os
+
+
+def knob(name: str, default: int) -> int:
+    return int(os.environ.get("K_" + name, default))

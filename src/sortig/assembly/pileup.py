@@ -1,0 +1,167 @@
+"""Maps every read to the finished contigs, to measure their depth and to correct their bases."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.assembly.knobs import knob
+from sortig.assembly.mapping import Seeds, best_place, index_seeds
+from sortig.assembly.reads import Batch, Reads
+from sortig.device.base import Device
+from sortig.graph.compaction import Graph, any_successor, is_circle
+from sortig.graph.gfa import DEPTH_SCALE
+from sortig.graph.prefixes import NONE
+from sortig.graph.sequences import blank_text, chunk_offsets, common_prefix, owner_of, read_base
+from sortig.kernel.language import I32, I64, U64, atomic_add, atomic_or, helper, kernel
+
+CHUNK = 256
+COUNTERS = 64
+"""Mapped reads are counted in several places, so that items seldom wait for each other."""
+
+
+class Pileup(NamedTuple):
+    """Indexed by position in the contigs' packed text."""
+
+    steps: I32
+    """The change in depth at each base."""
+    dissent: I32
+    """Four for each base: the reads that have another base there."""
+    mapped: I64
+
+
+class Sums(NamedTuple):
+    depth: I64
+    squares: I64
+    strong: I64
+    """The number of G and C."""
+
+
+class Coverage(NamedTuple):
+    """For each contig. The mean and variance are in units of 1 / DEPTH_SCALE."""
+
+    mean: I64
+    variance: I64
+    strong: I64
+
+
+@helper
+def reported_length(graph: Graph, contig: int) -> int:
+    """A circle's last k - 1 bases repeat its first, and are left out."""
+    return graph.unitigs.length[contig] - (graph.k - 1) * is_circle(graph, 2 * contig)
+
+
+@helper
+def cover(pileup: Pileup, first: int, end: int) -> None:
+    atomic_add(pileup.steps, first, 1)
+    atomic_add(pileup.steps, end, -1)
+
+
+@kernel
+def pile_read(read: int, batch: Batch, seeds: Seeds, graph: Graph, pileup: Pileup) -> None:
+    text = batch.pieces.text
+    cursor = batch.pieces.start[read]
+    length = batch.pieces.length[read]
+    x, offset, _ = best_place(seeds, text, cursor, length)
+    if x == NONE:
+        return
+    if read < batch.reads:
+        atomic_add(pileup.mapped, (read >> 10) % COUNTERS, 1)
+    start = graph.unitigs.start[x >> 1]
+    size = graph.unitigs.length[x >> 1]
+    if x & 1:
+        cursor, offset = -(cursor + length), size - offset - length
+    position = max(offset, 0)
+    end = min(offset + length, size)
+    if is_circle(graph, x):
+        period = size - graph.k + 1
+        first = (offset + length * period) % period
+        cover(pileup, start + first, start + min(first + length, period))
+        cover(pileup, start, start + min(max(first + length - period, 0), period))
+    else:
+        cover(pileup, start + position, start + end)
+    while position < end:
+        own = cursor + position - offset
+        position += common_prefix(graph.unitigs.text, start + position, text, own, end - position)
+        if position < end:
+            atomic_add(
+                pileup.dissent, 4 * (start + position) + read_base(text, cursor + position - offset), 1
+            )
+            position += 1
+
+
+@helper
+def consensus(pileup: Pileup, position: int, base: int, depth: int, margin: int) -> int:
+    best = base
+    for other in range(4):
+        depth -= pileup.dissent[4 * position + other]
+        if pileup.dissent[4 * position + other] > pileup.dissent[4 * position + best]:
+            best = other
+    return best if 100 * pileup.dissent[4 * position + best] > margin * max(depth, 0) else base
+
+
+@kernel
+def polish_chunk(
+    item: int, graph: Graph, chunks: I64, pileup: Pileup, depths: I64, text: U64, sums: Sums, margin: int
+) -> None:
+    contig = owner_of(chunks, item)
+    start = graph.unitigs.start[contig]
+    size = graph.unitigs.length[contig]
+    reported = reported_length(graph, contig)
+    # Overlaps with linked contigs must stay exact.
+    low = (graph.k - 1) * (any_successor(graph, 2 * contig + 1) != NONE)
+    high = size - (graph.k - 1) * (any_successor(graph, 2 * contig) != NONE)
+    total = 0
+    squares = 0
+    strong = 0
+    word = 0
+    first = (item - chunks[contig]) * CHUNK
+    end = min(first + CHUNK, size)
+    for offset in range(first, end):
+        position = start + offset
+        depth = depths[position + 1]
+        base = read_base(graph.unitigs.text, position)
+        if low <= offset < high:
+            base = consensus(pileup, position, base, depth, margin)
+        word |= base << (62 - 2 * (position & 31))
+        if position & 31 == 31 or offset == end - 1:
+            atomic_or(text, position >> 5, word)
+            word = 0
+        if offset < reported:
+            total += depth
+            squares += depth * depth
+            strong += base == 1 or base == 2
+    atomic_add(sums.depth, contig, total)
+    atomic_add(sums.squares, contig, squares)
+    atomic_add(sums.strong, contig, strong)
+
+
+@kernel
+def summarise_depth(contig: int, graph: Graph, sums: Sums, coverage: Coverage) -> None:
+    length = reported_length(graph, contig)
+    mean = sums.depth[contig] * DEPTH_SCALE // length
+    whole = mean // DEPTH_SCALE
+    fraction = mean % DEPTH_SCALE
+    deviations = sums.squares[contig] - whole * (2 * sums.depth[contig] - whole * length)
+    variance = deviations // length * DEPTH_SCALE + deviations % length * DEPTH_SCALE // length
+    coverage.mean[contig] = mean
+    coverage.variance[contig] = max(variance - fraction * fraction // DEPTH_SCALE, 0)
+
+
+def polish(device: Device, graph: Graph, reads: Reads) -> tuple[Graph, Coverage, int]:
+    """The corrected contigs, their coverage, and how many reads map. The contigs must be packed."""
+    count, bases = len(graph.weight), 32 * len(graph.unitigs.text)
+    seeds = index_seeds(device, graph.unitigs, graph.k - 1)
+    pileup = Pileup(
+        device.zeros(bases, np.int32), device.zeros(4 * bases, np.int32), device.zeros(COUNTERS, np.int64)
+    )
+    for batch in reads:
+        device.run(pile_read, len(batch.pieces.length), batch, seeds, graph, pileup)
+    depths, _ = device.offsets(pileup.steps)
+    chunks, total = chunk_offsets(device, graph.unitigs.length, CHUNK)
+    text = blank_text(device, bases)
+    sums = Sums(*(device.zeros(count, np.int64) for _ in Sums._fields))
+    device.run(polish_chunk, total, graph, chunks, pileup, depths, text, sums, knob("margin", 200))
+    coverage = Coverage(device.empty(count, np.int64), device.empty(count, np.int64), sums.strong)
+    device.run(summarise_depth, count, graph, sums, coverage)
+    polished = graph._replace(unitigs=graph.unitigs._replace(text=text))
+    return polished, coverage, int(device.download(pileup.mapped).sum())

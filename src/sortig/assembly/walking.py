@@ -1,0 +1,197 @@
+"""Local assembly: each contig end grows by the votes of the reads gathered for it.
+
+Only reads whose mates lie in the contig take part, so the walk passes repeats that fork the graph, and gaps
+where reads overlap by far less than k. One item walks one end, up to STRIDE bases for each look at its reads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.assembly.gathering import MAX_EXTENSION, Gathered, gather_reads, read_note
+from sortig.assembly.inserts import measure_inserts
+from sortig.assembly.knobs import knob
+from sortig.assembly.mapping import index_seeds
+from sortig.assembly.reads import Reads
+from sortig.device.base import Device
+from sortig.graph.compaction import Graph, is_circle
+from sortig.graph.sequences import (
+    Sequences,
+    append_base,
+    blank_text,
+    cursor_of,
+    mismatches,
+    read_base,
+    read_word,
+    views,
+)
+from sortig.kernel.language import I16, I64, U8, U64, helper, kernel, local, lsr
+
+MIN_CONTIG = 200
+BACK = 256
+"""How much of the contig a walk starts with: enough for the longest k."""
+WALK_BASES = BACK + MAX_EXTENSION + 32
+STRIDE = 16
+ANCHOR = 12
+"""A read joins the walk when one of its first three runs of this many bases matches."""
+FLOATING = -(1 << 15)
+
+
+class Walks(NamedTuple):
+    gathered: Gathered
+    firsts: I64
+    """Each walk's first gathered read."""
+    paths: Sequences
+    offset: I16
+    """Where each read starts in its walk, or FLOATING."""
+    wrong: I16
+    fork: int
+    contest: int
+    retreat: int
+
+
+@helper
+def wrong_between(walks: Walks, read: int, origin: int, offset: int, first: int, end: int) -> int:
+    """The read's mismatches with bases `first` to `end` of the walk, were it to start at `offset`."""
+    reads = walks.gathered.reads
+    first = max(first, offset)
+    count = min(end, offset + reads.length[read]) - first
+    return mismatches(walks.paths.text, origin + first, reads.text, reads.start[read] + first - offset, count)
+
+
+@helper
+def fits(wrong: int, overlap: int) -> bool:
+    return wrong <= overlap // 16
+
+
+@helper
+def anchor_read(walks: Walks, read: int, origin: int, back: int, seen: int, known: int) -> None:
+    """Find a place for a floating read where an anchor ends among the walk's new bases."""
+    reads = walks.gathered.reads
+    expected, slack = read_note(walks.gathered.notes[read])
+    expected += back
+    for skipped in range(0, min(3 * ANCHOR, reads.length[read] - ANCHOR), ANCHOR):
+        first = max(max(seen + 1 - ANCHOR, 0), expected - slack + skipped)
+        last = min(known - ANCHOR, expected + slack + skipped)
+        if first > last:
+            continue
+        anchor = read_word(reads.text, reads.start[read] + skipped)
+        for position in range(first, last + 1):
+            if lsr(read_word(walks.paths.text, origin + position) ^ anchor, 64 - 2 * ANCHOR) == 0:
+                offset = position - skipped
+                wrong = wrong_between(walks, read, origin, offset, 0, known)
+                if fits(wrong, min(known - max(offset, 0), reads.length[read])):
+                    walks.offset[read] = offset
+                    walks.wrong[read] = wrong
+                    return
+
+
+@helper
+def cast_votes(walks: Walks, read: int, known: int, votes: I64) -> None:
+    """Longer and cleaner overlaps weigh more: they are likelier to be from this copy of a repeat."""
+    reads = walks.gathered.reads
+    overlap = known - walks.offset[read]
+    weight = (16 * overlap >> min(2 * walks.wrong[read], 12)) + 1
+    word = read_word(reads.text, reads.start[read] + overlap)
+    for column in range(min(STRIDE, reads.length[read] - overlap)):
+        votes[4 * column + (lsr(word, 62 - 2 * column) & 3)] += weight
+
+
+@helper
+def elect(votes: I64, column: int) -> tuple[int, int, int]:
+    """The base with most votes, its votes, and those of the runner-up."""
+    base = 0
+    second = 0
+    for other in range(1, 4):
+        if votes[4 * column + other] > votes[4 * column + base]:
+            second = votes[4 * column + base]
+            base = other
+        else:
+            second = max(second, votes[4 * column + other])
+    return base, votes[4 * column + base], second
+
+
+@helper
+def advance(walks: Walks, text: U64, position: int, votes: I64) -> int:
+    """Append bases up to the next dispute, and say how many. Reads that part for good end the walk."""
+    disputes = 0
+    for column in range(STRIDE):
+        base, best, second = elect(votes, column)
+        disputes += 100 * second > walks.contest * best
+    for column in range(STRIDE):
+        base, best, second = elect(votes, column)
+        disputed = 100 * second > walks.contest * best
+        if best == 0 or (disputed and (column > 0 or disputes >= walks.fork)):
+            return column
+        append_base(text, position + column, base)
+    return STRIDE
+
+
+@kernel
+def walk_end(walk: int, walks: Walks, graph: Graph, next_k: int) -> None:
+    notes = walks.gathered.notes
+    first = walks.firsts[walk]
+    end = walks.firsts[walk + 1] if walk + 1 < len(walks.firsts) else len(notes)
+    x = notes[first] >> 32
+    origin = walk * WALK_BASES
+    back = min(graph.unitigs.length[x >> 1], BACK)
+    cursor = cursor_of(graph.unitigs, x) + graph.unitigs.length[x >> 1] - back
+    known = back - walks.retreat
+    for position in range(known):
+        append_base(walks.paths.text, origin + position, read_base(graph.unitigs.text, cursor + position))
+    for read in range(first, end):
+        offset, slack = read_note(notes[read])
+        walks.offset[read] = FLOATING if slack else back + offset
+        walks.wrong[read] = 0
+
+    votes = local(4 * STRIDE)
+    seen = 0
+    while seen < known < back + MAX_EXTENSION and not is_circle(graph, x):
+        for slot in range(4 * STRIDE):
+            votes[slot] = 0
+        for read in range(first, end):
+            length = walks.gathered.reads.length[read]
+            if walks.offset[read] == FLOATING:
+                anchor_read(walks, read, origin, back, seen, known)
+            elif walks.offset[read] + length > known:
+                walks.wrong[read] += wrong_between(walks, read, origin, walks.offset[read], seen, known)
+                if not fits(walks.wrong[read] - 2, max(known - walks.offset[read], 0)):
+                    walks.offset[read] = FLOATING
+            if walks.offset[read] + length > known > walks.offset[read]:
+                cast_votes(walks, read, known, votes)
+        seen = known
+        known += advance(walks, walks.paths.text, origin + known, votes)
+
+    kept = max(back - walks.retreat - next_k + 1, 0)
+    walks.paths.start[walk] = origin + kept
+    walks.paths.length[walk] = known - kept
+
+
+@kernel
+def flag_new_end(read: int, notes: I64, flags: U8) -> None:
+    flags[read] = read == 0 or notes[read - 1] >> 32 != notes[read] >> 32
+
+
+def extend_ends(device: Device, graph: Graph, reads: Reads, next_k: int) -> Sequences:
+    """The extensions, each from far enough inside its contig to join it at the next k."""
+    with device.recorder.stage("gather", items=reads.count):
+        seeds = index_seeds(device, graph.unitigs, graph.k - 1, knob("mincontig", MIN_CONTIG))
+        gathered = gather_reads(device, seeds, reads, measure_inserts(device, seeds, reads))
+    count = len(gathered.notes)
+    with device.recorder.stage("walk", items=count):
+        flags = device.empty(count, np.uint8)
+        device.run(flag_new_end, count, gathered.notes, flags)
+        firsts = device.nonzero(flags)
+        paths = views(device, blank_text(device, len(firsts) * WALK_BASES), len(firsts))
+        walks = Walks(
+            gathered,
+            firsts,
+            paths,
+            device.empty(count, np.int16),
+            device.empty(count, np.int16),
+            knob("fork", 3),
+            knob("contest", 25),
+            knob("retreat", 0),
+        )
+        device.run(walk_end, len(firsts), walks, graph, next_k)
+    return paths

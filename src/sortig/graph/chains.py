@@ -1,0 +1,125 @@
+"""Ranks the nodes of unbranched chains by pointer jumping.
+
+A node's rank is one word: a flag that says it is final, the node it points to, and the k-mers that follow
+it up to and including that node. Any such word is true on its own, so items jump in place, in any order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.device.base import Device
+from sortig.graph.prefixes import NONE
+from sortig.graph.sequences import Sequences, cursor_of, hash_of
+from sortig.kernel.language import I32, I64, U8, atomic_min, helper, kernel
+
+FINAL = -(1 << 63)
+LOW_HALF = 0xFFFFFFFF
+NODE = 0x7FFFFFFF
+LARGEST = (1 << 63) - 1
+JUMPS_PER_LAUNCH = 4
+PENDING, ADVANCED = 0, 1
+
+
+class Chains(NamedTuple):
+    nodes: Sequences
+    k: int
+    following: I32
+    """The oriented node that each one is joined to, or NONE."""
+    ranks: I64
+
+
+@helper
+def target_of(rank: int) -> int:
+    return (rank >> 32) & NODE
+
+
+@kernel
+def start_ranks(x: int, chains: Chains) -> None:
+    y = chains.following[x]
+    if y == NONE:
+        chains.ranks[x] = FINAL | x << 32
+    elif chains.ranks[x] >= 0:
+        chains.ranks[x] = y << 32 | (chains.nodes.length[y >> 1] - chains.k + 1)
+
+
+@kernel
+def jump(item: int, ranks: I64, news: I32) -> None:
+    # Neighbours in a chain are often neighbours in memory; a CPU thread then finds its target just done.
+    x = item if item & 1 else len(ranks) - 2 - item
+    rank = ranks[x]
+    if rank < 0:
+        return
+    for _ in range(JUMPS_PER_LAUNCH):
+        ahead = ranks[target_of(rank)]
+        rank = (ahead & ~LOW_HALF) | ((rank + ahead) & LOW_HALF)
+        if rank < 0:
+            break
+    ranks[x] = rank
+    outcome = ADVANCED if rank < 0 else PENDING
+    if news[outcome] == 0:
+        news[outcome] = 1
+
+
+@kernel
+def flag_cycles(x: int, chains: Chains, flags: U8) -> None:
+    flags[x] = chains.ranks[x] >= 0
+    if flags[x]:
+        chains.ranks[x] = chains.following[x] << 32 | x >> 1
+
+
+@kernel
+def spread_least_node(item: int, members: I64, ranks: I64) -> None:
+    rank = ranks[members[item]]
+    ahead = ranks[target_of(rank)]
+    ranks[members[item]] = (ahead & ~LOW_HALF) | min(rank & LOW_HALF, ahead & LOW_HALF)
+
+
+@helper
+def first_kmer_hash(nodes: Sequences, x: int, k: int) -> int:
+    return hash_of(nodes.text, cursor_of(nodes, x), k)
+
+
+@kernel
+def find_least_hash(item: int, members: I64, chains: Chains, least: I64) -> None:
+    x = members[item]
+    atomic_min(least, chains.ranks[x] & LOW_HALF, first_kmer_hash(chains.nodes, x, chains.k))
+
+
+@kernel
+def cut_before_least_hash(item: int, members: I64, chains: Chains, least: I64) -> None:
+    x = members[item]
+    if least[chains.ranks[x] & LOW_HALF] == first_kmer_hash(chains.nodes, x, chains.k):
+        chains.following[chains.following[x ^ 1] ^ 1] = NONE
+        chains.following[x ^ 1] = NONE
+
+
+def rank_chains(device: Device, nodes: Sequences, k: int, following: I32) -> I64:
+    """For each oriented node, the last node of its chain and the k-mers after it. Cycles are cut open."""
+    chains = Chains(nodes, k, following, device.zeros(len(following), np.int64))
+    while not _rank_open_chains(device, chains):
+        _cut_cycles(device, chains)
+    return chains.ranks
+
+
+def _rank_open_chains(device: Device, chains: Chains) -> bool:
+    """Whether every node was ranked. A launch that finishes none leaves only cycles."""
+    device.run(start_ranks, len(chains.ranks), chains)
+    pending = advanced = True
+    while pending and advanced:
+        news = device.zeros(2, np.int32)
+        device.run(jump, len(chains.ranks), chains.ranks, news)
+        pending, advanced = device.download(news)
+    return not pending
+
+
+def _cut_cycles(device: Device, chains: Chains) -> None:
+    """Cut each cycle at a k-mer that its sequence decides, however its nodes are numbered."""
+    flags = device.empty(len(chains.ranks), np.uint8)
+    device.run(flag_cycles, len(flags), chains, flags)
+    members = device.nonzero(flags)
+    for _ in range(len(members).bit_length()):
+        device.run(spread_least_node, len(members), members, chains.ranks)
+    least = device.full(len(chains.nodes.length), LARGEST, np.int64)
+    device.run(find_least_hash, len(members), members, chains, least)
+    device.run(cut_before_least_hash, len(members), members, chains, least)

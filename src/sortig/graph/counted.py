@@ -1,0 +1,84 @@
+"""The graph of a dataset's counted k-mers, on a device that has room for it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from sortig.device.base import Device
+from sortig.device.opening import open_device
+from sortig.errors import SortigError
+from sortig.graph.compaction import MAX_NODES, Graph, compact
+from sortig.graph.sequences import Sequences, views
+from sortig.kernel.language import kernel
+from sortig.sequence.packed import SPARE_WORDS
+from sortig.sequence.reference import Reference
+from sortig.settings import Compute, Table
+from sortig.sort.counting import count_kmers
+from sortig.telemetry import MB, Recorder
+
+Result = TypeVar("Result")
+
+BYTES_PER_NODE = 96
+"""Compaction's peak beside the k-mers' own words, with a margin for the pool's rounding."""
+USUAL_BYTES_PER_BASE = 12
+LEAST_WANTED_BYTES = 256 * MB
+
+
+class GraphTooLargeError(SortigError):
+    def __init__(self, kmers: int, needed: int, budget: int, setting: str) -> None:
+        super().__init__(
+            f"the graph of {kmers:,} k-mers needs {-(-needed // MB):,} MB, and this job has {budget // MB:,} MB; "
+            f"raise gpu_memory, use a larger GPU or `backend: cpu`, or raise {setting}"
+        )
+        self.needed = needed
+
+
+def with_room_for_graph(
+    work: Callable[[Device], Result], reference: Reference, compute: Compute, recorder: Recorder
+) -> Result:
+    """Run `work` on a lease of the usual size, so that jobs share a GPU; start again if its graph needs more."""
+    wanted = LEAST_WANTED_BYTES + USUAL_BYTES_PER_BASE * reference.size
+    while True:
+        with open_device(compute, recorder, wanted) as device:
+            try:
+                return work(device)
+            except GraphTooLargeError as error:
+                if compute.gpu_memory is not None or device.budget < wanted or error.needed <= wanted:
+                    raise
+                wanted = error.needed * 5 // 4
+
+
+@kernel
+def view_rows(item: int, nodes: Sequences, k: int) -> None:
+    nodes.start[item] = item * ((k + 31) & ~31)
+    nodes.length[item] = k
+
+
+def counted_graph(device: Device, reference: Reference, table: Table, setting: str, room: int = 1) -> Graph:
+    """Count and compact. The graph must fit `room` times over; `setting` names the count filter to users."""
+    bytes_per_kmer = room * (BYTES_PER_NODE + 8 * table.key_words)
+    limit = min(device.budget // bytes_per_kmer, MAX_NODES)
+    keys, counts = [], [device.empty(0, np.int64)]
+    kmers = 0
+    with device.recorder.stage("count", items=reference.size):
+        for block_keys, block_counts in count_kmers(device, reference, table):
+            kmers += len(block_counts)
+            keys.append(block_keys)
+            counts.append(block_counts)
+            if kmers > limit:  # Count on, to say how much is needed.
+                keys.clear()
+                counts.clear()
+    if kmers > MAX_NODES:
+        raise SortigError(f"the graph has {kmers:,} k-mers, and the limit is {MAX_NODES:,}; raise {setting}")
+    if kmers > limit:
+        raise GraphTooLargeError(kmers, kmers * bytes_per_kmer, device.budget, setting)
+
+    with device.recorder.stage("compact", items=kmers):
+        text = device.concatenate([*keys, device.zeros(SPARE_WORDS, np.uint64)])
+        weight = device.concatenate(counts)
+        keys.clear()
+        counts.clear()
+        nodes = views(device, text, kmers)
+        device.run(view_rows, kmers, nodes, table.k)
+        return compact(device, nodes, weight, table.k)

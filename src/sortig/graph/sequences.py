@@ -1,0 +1,194 @@
+"""Sets of sequences, each a view into packed text that reads along either strand.
+
+A *cursor* names a base and a strand. Cursor c >= 0 reads forward from base c. Cursor c < 0 reads the
+complement backward from base -c - 1. Either way c + 1 is the next base, so no algorithm asks for the strand:
+
+    text       A  A  C  G          the 3 bases at cursor 1 are ACG
+    forward    0  1  2  3          their reverse complement, CGT, is at cursor -(1 + 3)
+    reverse   -1 -2 -3 -4
+
+An *oriented* sequence x is sequence x >> 1, reverse-complemented if x is odd. So x ^ 1 is its twin.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.device.base import Device
+from sortig.kernel.language import (
+    I32,
+    I64,
+    U64,
+    atomic_or,
+    below,
+    helper,
+    kernel,
+    leading_zeros,
+    lsr,
+    popcount,
+)
+from sortig.sequence.packed import SPARE_WORDS, base_at, mix, reverse_complement, top_bases, word_at
+
+LOW_BIT_OF_EACH_BASE = 0x5555555555555555
+COPY_BASES = 256
+"""How many bases one item copies."""
+
+
+class Sequences(NamedTuple):
+    text: U64
+    start: I64
+    """Cursors."""
+    length: I32
+
+
+@helper
+def cursor_of(sequences: Sequences, x: int) -> int:
+    start = sequences.start[x >> 1]
+    return -(start + sequences.length[x >> 1]) if x & 1 else start
+
+
+@helper
+def read_base(text: U64, cursor: int) -> int:
+    return base_at(text, cursor) if cursor >= 0 else 3 - base_at(text, -cursor - 1)
+
+
+@helper
+def read_word(text: U64, cursor: int) -> int:
+    """The 32 bases from a cursor, left-aligned; those past a sequence's end are arbitrary."""
+    if cursor >= 0:
+        return word_at(text, cursor)
+    first = max(-cursor - 32, 0)
+    return reverse_complement(word_at(text, first)) << 2 * (first + 32 + cursor)
+
+
+@helper
+def append_base(text: U64, position: int, base: int) -> None:
+    """Set a base in a zeroed word that no other item writes."""
+    text[position >> 5] |= base << (62 - 2 * (position & 31))
+
+
+@helper
+def hash_of(text: U64, cursor: int, length: int) -> int:
+    value = length
+    for done in range(0, length, 32):
+        value = mix(value ^ (read_word(text, cursor + done) & top_bases(min(length - done, 32))))
+    return value
+
+
+@helper
+def common_prefix(text: U64, cursor: int, other_text: U64, other: int, limit: int) -> int:
+    for done in range(0, limit, 32):
+        difference = read_word(text, cursor + done) ^ read_word(other_text, other + done)
+        if difference != 0:
+            return min(done + (leading_zeros(difference) >> 1), limit)
+    return limit
+
+
+@helper
+def mismatches(text: U64, cursor: int, other_text: U64, other: int, length: int) -> int:
+    count = 0
+    for done in range(0, length, 32):
+        difference = read_word(text, cursor + done) ^ read_word(other_text, other + done)
+        difference &= top_bases(min(length - done, 32))
+        count += popcount((difference | lsr(difference, 1)) & LOW_BIT_OF_EACH_BASE)
+    return count
+
+
+@helper
+def canonical(text: U64, cursor: int, length: int) -> int:
+    """The cursor of the lesser of these bases and their reverse complement."""
+    twin = -(cursor + length)
+    for done in range(0, length, 32):
+        mask = top_bases(min(length - done, 32))
+        forward = read_word(text, cursor + done) & mask
+        reverse = read_word(text, twin + done) & mask
+        if forward != reverse:
+            return cursor if below(forward, reverse) else twin
+    return cursor
+
+
+@helper
+def owner_of(offsets: I64, item: int) -> int:
+    """The last i for which offsets[i] <= item."""
+    low = 0
+    high = len(offsets)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if offsets[middle] <= item:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def count_chunks(item: int, length: I32, skipped: int, chunk: int, counts: I32) -> None:
+    counts[item] = (max(length[item] - skipped, 0) + chunk - 1) // chunk
+
+
+def chunk_offsets(device: Device, length: I32, chunk: int, skipped: int = 0) -> tuple[I64, int]:
+    """Deal each length, less `skipped`, into chunks, so that no item loops over a long sequence."""
+    counts = device.empty(len(length), np.int32)
+    device.run(count_chunks, len(length), length, skipped, chunk, counts)
+    return device.offsets(counts)
+
+
+@kernel
+def copy_bases(item: int, source: Sequences, later_chunks: I64, places: I64, text: U64) -> None:
+    # Most sequences are one chunk, which needs no search: the first items take each one's first chunk.
+    sequence = item
+    done = 0
+    if item >= len(source.length):
+        chunk = item - len(source.length)
+        sequence = owner_of(later_chunks, chunk)
+        done = (chunk - later_chunks[sequence] + 1) * COPY_BASES
+    end = min(done + COPY_BASES, source.length[sequence])
+    while done < end:
+        place = places[sequence] + done
+        count = min(32 - (place & 31), end - done)
+        word = read_word(source.text, source.start[sequence] + done) & top_bases(count)
+        atomic_or(text, place >> 5, lsr(word, 2 * (place & 31)))
+        done += count
+
+
+def blank_text(device: Device, bases: int) -> U64:
+    return device.zeros(bases // 32 + 1 + SPARE_WORDS, np.uint64)
+
+
+def paste(device: Device, source: Sequences, places: I64, bases: int) -> U64:
+    """A new text of so many bases, with each sequence at its place."""
+    text = blank_text(device, bases)
+    later_chunks, total = chunk_offsets(device, source.length, COPY_BASES, skipped=COPY_BASES)
+    device.run(copy_bases, len(source.length) + total, source, later_chunks, places, text)
+    return text
+
+
+def pack(device: Device, source: Sequences) -> Sequences:
+    """The same sequences in a text of their own, forward and end to end."""
+    places, bases = device.offsets(source.length)
+    return Sequences(paste(device, source, places, bases), places[: len(source.length)], source.length)
+
+
+def views(device: Device, text: U64, count: int) -> Sequences:
+    """Unset views, for a kernel to fill."""
+    return Sequences(text, device.empty(count, np.int64), device.empty(count, np.int32))
+
+
+def select(device: Device, source: Sequences, indices: I64) -> Sequences:
+    return Sequences(source.text, device.take(source.start, indices), device.take(source.length, indices))
+
+
+@kernel
+def shift_cursors(item: int, cursors: I64, bases: int) -> None:
+    cursors[item] += bases if cursors[item] >= 0 else -bases
+
+
+def join(device: Device, parts: list[Sequences]) -> Sequences:
+    start = device.concatenate([part.start for part in parts])
+    first = words = 0
+    for part in parts:
+        device.run(shift_cursors, len(part.start), start[first : first + len(part.start)], 32 * words)
+        first += len(part.start)
+        words += len(part.text)
+    text = device.concatenate([part.text for part in parts])
+    return Sequences(text, start, device.concatenate([part.length for part in parts]))

@@ -1,0 +1,84 @@
+"""The `unitigs` product: the compacted graph of the counted k-mers, as FASTA and GFA."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sortig.device.base import Device
+from sortig.errors import SortigError
+from sortig.graph.compaction import Graph, size_of
+from sortig.graph.counted import counted_graph, with_room_for_graph
+from sortig.graph.gfa import DEPTH_SCALE, name_prefix, write_gfa
+from sortig.graph.prefixes import NONE
+from sortig.graph.text import (
+    NEWLINE,
+    Page,
+    begin,
+    finish,
+    leave_letters,
+    literal,
+    put,
+    put_field,
+    put_ratio,
+    write_records,
+)
+from sortig.kernel.language import I64, kernel
+from sortig.sequence.reference import Reference
+from sortig.settings import Compute, Table
+from sortig.store import staged
+from sortig.telemetry import Recorder, log
+
+TITLE, LENGTH, TOTAL_COUNT, MEAN_COUNT = map(literal, (">", " LN:i:", " KC:i:", " km:f:"))
+FROM_FORWARD, FROM_REVERSE, TO_FORWARD, TO_REVERSE = map(literal, (" L:+:", " L:-:", ":+", ":-"))
+
+
+@kernel
+def put_unitig(item: int, page: Page, graph: Graph) -> None:
+    unitig, at = begin(page, item)
+    at = put_field(page, at, TITLE, unitig)
+    at = put_field(page, at, LENGTH, graph.unitigs.length[unitig])
+    at = put_field(page, at, TOTAL_COUNT, graph.weight[unitig])
+    at = put_ratio(page, at, MEAN_COUNT, graph.weight[unitig], size_of(graph, 2 * unitig), 1)
+    for slot in range(8 * unitig, 8 * unitig + 8):
+        y = graph.links[slot]
+        if y != NONE:
+            at = put_field(page, at, FROM_REVERSE if slot & 4 else FROM_FORWARD, y >> 1)
+            at = put(page, at, TO_REVERSE if y & 1 else TO_FORWARD)
+    at = leave_letters(page, put(page, at, NEWLINE), graph.unitigs, unitig)
+    finish(page, unitig, put(page, at, NEWLINE))
+
+
+@kernel
+def mean_counts(unitig: int, graph: Graph, depth: I64) -> None:
+    depth[unitig] = graph.weight[unitig] * DEPTH_SCALE // size_of(graph, 2 * unitig)
+
+
+def write_unitigs(
+    reference: Path, table: Table, fasta: Path, gfa: Path, compute: Compute, recorder: Recorder
+) -> None:
+    if table.k % 2 == 0:
+        raise SortigError(f"unitigs need an odd k, not {table.k}")
+    packed = Reference(reference)
+
+    def work(device: Device) -> None:
+        graph = counted_graph(device, packed, replace(table, canonical=True, keep_kmers=True), "min_count")
+        with recorder.stage("write", items=len(graph.weight)):
+            _write(device, graph, fasta, gfa)
+        recorder.summary.update(
+            unitigs=len(graph.weight), unitig_bases=device.offsets(graph.unitigs.length)[1]
+        )
+
+    with_room_for_graph(work, packed, compute, recorder)
+    if not recorder.summary["unitigs"]:
+        log.warning(f"no unitigs: no {table.k}-mer occurs {table.min_count} or more times")
+        recorder.summary["empty"] = True
+
+
+def _write(device: Device, graph: Graph, fasta: Path, gfa: Path) -> None:
+    count = len(graph.weight)
+    with staged(fasta) as partial, partial.open("wb") as file:
+        write_records(device, file, put_unitig, count, graph, letters=graph.unitigs)
+    depth = device.empty(count, np.int64)
+    device.run(mean_counts, count, graph, depth)
+    write_gfa(device, gfa, graph, name_prefix(device, ""), depth, device.zeros(count, np.uint8))
