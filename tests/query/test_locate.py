@@ -16,6 +16,7 @@ from oracles import (
 from support import build
 
 import sortig
+from sortig.device.opening import open_device
 from sortig.query import locate, search
 from sortig.query.bed import locate_bed
 from sortig.query.matching import POSITION_BITS, QUERY_SHIFT
@@ -57,6 +58,10 @@ def search_lines(device, index, queries, memory):
         f"{records[row]}\t{start}\t{start + len(queries[names[query]])}\t{names[query]}\t0\t{'+-'[strand]}"
         for row, start, query, strand in zip(rows, starts, keys >> QUERY_SHIFT, keys & 1, strict=True)
     ]
+
+
+def frame_lines(frame):
+    return [f"{r.chrom}\t{r.start}\t{r.end}\t{r.name}\t0\t{r.strand}" for r in frame.itertuples()]
 
 
 def bed_lines(index, path, compute):
@@ -104,8 +109,25 @@ def test_many_batches_and_more_hits_than_are_held(tmp_path, compute, monkeypatch
     records = awkward_records(2)
     queries = awkward_queries(records, 31, shortest=2)
     frame = sortig.open_index(indexed(tmp_path, records)).locate(queries, backend=compute.backend)
-    lines = [f"{r.chrom}\t{r.start}\t{r.end}\t{r.name}\t0\t{r.strand}" for r in frame.itertuples()]
-    assert lines == occurrences(records, queries)
+    assert frame_lines(frame) == occurrences(records, queries)
+
+
+def test_auto_turns_to_the_gpu_once_the_queries_are_many(tmp_path, compute, monkeypatch):
+    monkeypatch.setattr(locate, "BATCH_QUERIES", 48)
+    monkeypatch.setattr(locate, "GPU_START_QUERIES", 100)
+    asked = []
+
+    def open_recorded(chosen, *args):
+        asked.append(chosen.backend)
+        return open_device(compute if chosen.backend == "auto" else chosen, *args)
+
+    monkeypatch.setattr(locate, "open_device", open_recorded)
+    records = awkward_records(9)
+    index, queries = sortig.open_index(indexed(tmp_path, records)), awkward_queries(records, 31, shortest=8)
+    index.locate(["GAATTC"])
+    assert asked == ["cpu"]
+    assert frame_lines(index.locate(queries)) == occurrences(records, queries)
+    assert asked == ["cpu", "cpu", "auto"]
 
 
 def test_positions_past_32_bits(tmp_path, compute):
@@ -147,6 +169,8 @@ def test_command_keeps_odd_names_and_warns_of_degenerate_queries(tmp_path, capfd
     assert capfd.readouterr().out.splitlines() == expected
     assert "query 'w' cannot match" in caplog.text
     assert sortig.open_index(dataset).sequences()["name"].tolist() == names
+    assert command("locate", dataset, write_fasta(queries, {})) == 0
+    assert "holds no queries" in caplog.text
 
 
 def test_an_index_without_windows_still_answers_short_queries(tmp_path):

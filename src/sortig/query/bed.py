@@ -46,14 +46,17 @@ def locate_bed(index: Index, queries: Path, compute: Compute) -> Iterator[memory
 
 def _warn_of_unfindable(batches: Iterable[QueryBatch], path: Path) -> Iterator[QueryBatch]:
     """A degenerate primer that silently had no hits would pass for absent."""
-    count, first_name = 0, ""
+    total, count, first_name = 0, 0, ""
     for batch in batches:
         unfindable = np.diff(batch.ends, prepend=0) == 0
         unfindable[batch.ends.searchsorted(np.flatnonzero(encode(batch.text) == NOT_A_BASE), "right")] = True
         if not count and unfindable.any():
             first_name = batch.names[unfindable.argmax()]
         count += int(unfindable.sum())
+        total += len(unfindable)
         yield batch
+    if not total:
+        log.warning(f"{path}: holds no queries")
     if count:
         which = f"query {first_name!r}" if count == 1 else f"{count} queries, from {first_name!r} on,"
         log.warning(f"{path}: {which} cannot match: empty, or with a letter other than A, C, G, T and U")

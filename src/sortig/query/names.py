@@ -27,9 +27,9 @@ class Names(NamedTuple):
 
 
 def join_names(names: list[str]) -> Names:
-    encoded = [name.encode(errors="surrogateescape") for name in names]
-    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    return Names(np.frombuffer(b"".join(encoded), np.uint8), np.concatenate([[0], lengths.cumsum()]))
+    lines = np.frombuffer("\n".join([*names, ""]).encode(errors="surrogateescape"), np.uint8)
+    is_end = lines == NEWLINE
+    return Names(lines[~is_end], np.concatenate([[0], np.flatnonzero(is_end) - np.arange(len(names))]))
 
 
 def read_sequences(folder: StoredFolder) -> tuple[Names, np.ndarray]:

@@ -57,5 +57,6 @@ def _merge(file: int, bounds: list[int], capacity: int) -> Iterator[np.ndarray]:
         # No key that is still on disk is below this one.
         safe = min(head[-1] for head in heads if len(head))
         cuts = [head.searchsorted(safe, "right") for head in heads]
-        yield np.sort(np.concatenate([head[:cut] for head, cut in zip(heads, cuts, strict=True)]))
+        ready = np.concatenate([head[:cut] for head, cut in zip(heads, cuts, strict=True)])
+        yield np.sort(ready, kind="stable")  # This kind merges the runs that it finds.
         heads = [head[cut:] for head, cut in zip(heads, cuts, strict=True)]

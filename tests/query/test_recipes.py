@@ -1,0 +1,52 @@
+"""Runs the examples of docs/recipes.md and docs/api.md as they are written, on a small genome."""
+
+import gzip
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from oracles import occurrences, random_bases, read_fasta, reverse_complement, write_fasta
+
+import sortig
+
+SORTIG = 'sortig() { "$0" -m sortig "$@"; }\n'
+DOCS = Path(__file__).parents[2] / "docs"
+PEERS = ["bedtools", "kmc_tools", "metabat2", "Bandage"]
+LANDMARKS = ["AGCTTTTCATTCTGACTGCAACGGGCAATATGTCTCTGTG", "AGAGTTTGATCATGGCTCAG", "AAGTCGTAACAAGGTAACC"]
+
+
+def examples(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def write_inputs(folder):
+    rng = random.Random(0)
+    genome = "".join(random_bases(rng, 1500) + landmark for landmark in LANDMARKS) + random_bases(rng, 1500)
+    write_fasta(folder / "genome.fa", {"chr": genome})
+    fragments = [genome[start : start + 250] for start in range(0, len(genome) - 250, 5)]
+    for mate, strands in enumerate([fragments, map(reverse_complement, fragments)], 1):
+        reads = "".join(f"@r\n{strand[:60]}\n+\n{'I' * 60}\n" for strand in strands)
+        (folder / f"reads_{mate}.fq.gz").write_bytes(gzip.compress(reads.encode()))
+    (folder / "recipes.yaml").write_text(examples("recipes.md", "yaml")[0])
+    return genome
+
+
+def test_documented_examples_run(tmp_path, monkeypatch):
+    genome = write_inputs(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(sortig.__file__).parents[1]), prepend=os.pathsep)
+    for script in examples("recipes.md", "sh"):
+        if all(shutil.which(peer) for peer in PEERS if peer in script):
+            subprocess.run(["sh", "-ec", SORTIG + script, sys.executable], check=True)
+    primers = read_fasta(Path("primers.fa").read_text())
+    assert Path("primers.bed").read_text().splitlines() == occurrences({"chr": genome}, primers) != []
+
+    names = {}
+    exec("\n".join(examples("api.md", "python")), names)
+    assert names["counts"][0] > 0 == names["counts"][1]
+    assert "27F" in names["hits"]["name"].tolist()
+    assert names["diagonals"].tolist().count(1500) == len(LANDMARKS[0]) - 18
