@@ -42,9 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--bases", type=int, default=200_000_000, help="of simulated data")
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="config keys")
     parser.add_argument("--copies", type=int, default=1, help="datasets in the run")
-    parser.add_argument(
-        "--peer-threads", type=int, help="of each MEGAHIT in a batch; default: cores / copies"
-    )
+    parser.add_argument("--peer-threads", type=int, help="of each MEGAHIT; default: cores / copies")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--no-peer", action="store_true")

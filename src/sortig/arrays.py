@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -23,6 +24,8 @@ class ArrayWriter:
         self._path, self.dtype, self._columns = path, np.dtype(dtype), columns
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         self._end = max(os.fstat(self._descriptor).st_size, HEADER_BYTES)
+        # Writes to one file run one at a time anyway, and threads that spin for it in the kernel slow them.
+        self._turn = threading.Lock()
         self.all_zero = True
         """Whether all that `append_sparse` was given is zero."""
 
@@ -76,7 +79,8 @@ class ArrayWriter:
     def _write(self, offset: int, data: memoryview) -> None:
         try:
             while data:
-                written = os.pwrite(self._descriptor, data, offset)
+                with self._turn:
+                    written = os.pwrite(self._descriptor, data, offset)
                 offset, data = offset + written, data[written:]
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None

@@ -60,12 +60,11 @@ class GpuDevice(Device):
         blocks = -(-int(items) // BLOCK_THREADS)
         kernel.compiled[variant]((blocks,), (BLOCK_THREADS,), (int(items), *words))
 
-    def launch(self, file: str, defines: str, name: str, shape: tuple[int, int], *args: Any) -> None:
+    def launch(self, file: str, name: str, shape: tuple[int, int], *args: Any) -> None:
         """Launch a function of a CUDA file as (blocks, threads), with ints, arrays and None for null."""
-        words = tuple(self._address(arg) if hasattr(arg, "data") else int(arg or 0) for arg in args)
-        _file_module(file, defines, self._ordinal, self._architecture).get_function(name)(
-            shape[:1], shape[1:], words
-        )
+        words = tuple(self._address(arg) if isinstance(arg, cupy.ndarray) else int(arg or 0) for arg in args)
+        module = _file_module(file, self._ordinal, self._architecture)
+        module.get_function(name)(shape[:1], shape[1:], words)
 
     def upload(self, values: np.ndarray) -> Array:
         values = np.ascontiguousarray(values).reshape(-1)
@@ -147,6 +146,6 @@ def _load(name: str, architecture: str, text: Callable[[], str]) -> Any:
 
 
 @cache
-def _file_module(file: str, defines: str, ordinal: int, architecture: str) -> Any:
-    text = defines + Path(__file__).with_name(file).read_text()
+def _file_module(file: str, ordinal: int, architecture: str) -> Any:
+    text = Path(__file__).with_name(file).read_text()
     return _load(f"{Path(file).stem}_{digest(text)}", architecture, lambda: text)

@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 
 SCAN_THREADS = 256
 MAX_STRETCHES = 2048
-SORT_THREADS = 256
-KEYS_PER_THREAD = 16
-SORT_SHAPE = f"#define THREADS {SORT_THREADS}\n#define KEYS_PER_THREAD {KEYS_PER_THREAD}\n"
+SORT_THREADS, KEYS_PER_THREAD = 256, 16  # as in radix_sort.cu
 DIGITS = 256
 COUNTING_BLOCKS = 1024
 
@@ -25,8 +23,8 @@ def scan(device: "GpuDevice", counts: Array, sums: Array) -> None:
     totals = device.empty(stretches, np.int64)
     shape = (stretches, SCAN_THREADS)
     if stretches > 1:
-        device.launch("scan.cu", "", f"sum_{counts.dtype.name}", shape, counts, size, stretch, totals)
-    device.launch("scan.cu", "", f"scan_{counts.dtype.name}", shape, counts, size, stretch, totals, sums)
+        device.launch("scan.cu", f"sum_{counts.dtype.name}", shape, counts, size, stretch, totals)
+    device.launch("scan.cu", f"scan_{counts.dtype.name}", shape, counts, size, stretch, totals, sums)
 
 
 def radix_sort(
@@ -40,16 +38,12 @@ def radix_sort(
     status = device.empty(tiles * DIGITS + 1, np.uint32)
 
     shape = (min(tiles, COUNTING_BLOCKS), 512)
-    device.launch(
-        "radix_sort.cu", SORT_SHAPE, "count_digits", shape, keys, size, low_bit, len(shifts), totals
-    )
+    device.launch("radix_sort.cu", "count_digits", shape, keys, size, low_bit, len(shifts), totals)
     name = f"sort_pass_{0 if values is None else values.dtype.itemsize}"
     for done, shift in enumerate(shifts):
         status.data.memset_async(0, status.nbytes)
         arrays = (keys, spare_keys, values, spare_values)
         shape = (tiles, SORT_THREADS)
-        device.launch(
-            "radix_sort.cu", SORT_SHAPE, name, shape, *arrays, size, shift, totals[done * DIGITS :], status
-        )
+        device.launch("radix_sort.cu", name, shape, *arrays, size, shift, totals[done * DIGITS :], status)
         keys, spare_keys, values, spare_values = spare_keys, keys, spare_values, values
     return keys, values

@@ -5,10 +5,8 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-#ifndef THREADS
-#define THREADS 256  // gpu_primitives.py sets both
-#define KEYS_PER_THREAD 16
-#endif
+constexpr int THREADS = 256, KEYS_PER_THREAD = 16;  // as in gpu_primitives.py
+constexpr int BLOCKS_PER_SM = 3;
 constexpr int DIGITS = 256;
 constexpr int WARPS = THREADS / 32;
 constexpr int TILE = THREADS * KEYS_PER_THREAD;
@@ -154,9 +152,6 @@ __device__ inline void sort_pass(const u64* __restrict__ keys_in, u64* __restric
     }
 }
 
-#ifndef BLOCKS_PER_SM
-#define BLOCKS_PER_SM 3
-#endif
 #define SORT_PASS(name, Value, HAS_VALUES)                                                           \
     extern "C" __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM) void name(                       \
         const u64* keys_in, u64* keys_out, const Value* values_in, Value* values_out, i64 size,      \
