@@ -6,6 +6,7 @@ import shlex
 import sys
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ from sortig.version import __version__
 CUPY_BY_CUDA = {12: "cupy-cuda12x", 13: "cupy-cuda13x"}
 OLDEST_CUPY = 14
 TRIAL_KEYS = 100_000
+PCI_DEVICES = Path("/sys/bus/pci/devices")
+NVIDIA_VENDOR = "0x10de"
 
 
 @dataclass
@@ -59,8 +62,18 @@ def examine() -> Findings:
         _check_cupy(findings, cuda[0], builds)
     else:
         findings.add("Verdict", "no GPU is visible, so `backend: auto` runs on the CPU")
-        findings.add("Clusters", "run `sortig doctor` on a GPU node, such as with `srun --gpus=1`")
+        findings.add("Hint", _hint_without_gpu(has_driver=cuda is not None))
     return findings
+
+
+def _hint_without_gpu(has_driver: bool) -> str:
+    vendors = {path.read_text().strip() for path in PCI_DEVICES.glob("*/vendor")}
+    if NVIDIA_VENDOR in vendors and not has_driver:
+        return (
+            "there is an NVIDIA card, but no driver answers: install one and reboot, "
+            "or start the container with `--gpus all` (Docker) or `--nv` (Apptainer)"
+        )
+    return "on a cluster, run `sortig doctor` on a GPU node, such as with `srun --gpus=1`"
 
 
 def _check_cupy(findings: Findings, cuda: int, builds: dict[str, str]) -> None:

@@ -17,10 +17,15 @@ def test_the_trial_sort_passes(compute):
     assert doctor.trial_sort(compute.backend) is None
 
 
-def test_no_gpu_is_healthy(monkeypatch, capsys):
+@pytest.mark.parametrize(("vendor", "hint"), [("0x8086", "on a GPU node"), ("0x10de", "no driver answers")])
+def test_no_driver_is_healthy(tmp_path, monkeypatch, capsys, vendor, hint):
     pretend(monkeypatch, None, {})
+    (tmp_path / "card").mkdir()
+    (tmp_path / "card" / "vendor").write_text(f"{vendor}\n")
+    monkeypatch.setattr(doctor, "PCI_DEVICES", tmp_path)
     assert command("doctor") == 0
-    assert "runs on the CPU" in capsys.readouterr().out
+    output = capsys.readouterr().out
+    assert "runs on the CPU" in output and hint in output
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ import sortig
 from sortig.device.opening import open_device
 from sortig.query import locate, search
 from sortig.query.bed import locate_bed
-from sortig.query.matching import POSITION_BITS, QUERY_SHIFT
+from sortig.query.matching import QUERY_SHIFT
+from sortig.query.resident import POSITION_BITS
 from sortig.query.spill import sorted_chunks
 from sortig.settings import NAMED_SEEDS, Compute, Table
 from sortig.store import read_manifest, write_manifest

@@ -16,8 +16,6 @@ from sortig.settings import MAX_K, Compute
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BUCKET_BASES = 16
-
 
 class SeedHits(NamedTuple):
     """Where each pair of matching windows starts, as int64, ordered by query and then by reference."""
@@ -45,8 +43,7 @@ class Index:
         self.bases = folder.number("bases")
         """Sequence characters, N included."""
         self.permutation = folder.array("permutation.npy", UNSIGNED, folder.number("windows"))
-        longest_prefix = min(self.pattern.count("1"), MAX_BUCKET_BASES)
-        self.bucket_bases = folder.number("bucket_bases", range(longest_prefix + 1))
+        self.bucket_bases = folder.number("bucket_bases", range(self.pattern.count("1") + 1))
         self.buckets = folder.array("buckets.npy", UNSIGNED, 4**self.bucket_bases + 1)
         self.packed = folder.array("bases.npy", ("uint64",), None)
         self.runs = folder.array("runs.npy", ("uint64",), None, 2)

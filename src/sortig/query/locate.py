@@ -14,7 +14,8 @@ from sortig.ingest.queries import QueryBatch
 from sortig.kernel.language import I64
 from sortig.query.index import Index
 from sortig.query.letters import as_bytes
-from sortig.query.matching import POSITION_BITS, QUERY_SHIFT
+from sortig.query.matching import QUERY_SHIFT
+from sortig.query.resident import POSITION_BITS
 from sortig.query.search import Search, ample_bytes, least_bytes
 from sortig.query.spill import sorted_chunks
 from sortig.settings import Compute

@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 from sortig.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
 from sortig.query.letters import NOT_A_BASE
-from sortig.query.resident import Resident, bucket_rows, range_of, window_start
+from sortig.query.resident import POSITION_BITS, Resident, bucket_rows, range_of, window_start
 from sortig.sequence.packed import top_bases, word_at
 
-POSITION_BITS = 39
 QUERY_SHIFT = POSITION_BITS + 1
-MAX_QUERIES = 1 << (63 - QUERY_SHIFT)
 ANCHOR_TRIES = 32
 # A bucket this much above the mean suggests a repeat.
 CROWDED_FACTOR = 4

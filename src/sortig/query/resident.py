@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sortig.errors import SortigError
 from sortig.kernel.language import I64, U64, UInt, helper
 
 if TYPE_CHECKING:
     from sortig.device.base import Device
     from sortig.query.index import Index
+
+POSITION_BITS = 39
+"""Hits keep their query in the bits above."""
 
 
 class Resident(NamedTuple):
@@ -30,6 +34,8 @@ class Resident(NamedTuple):
 
 def upload_index(device: "Device", index: "Index", rows: int) -> Resident:
     """Everything but the permutation, and its first `rows` rows."""
+    if index.bases > 1 << POSITION_BITS:
+        raise SortigError(f"{index.path}: has over 2^{POSITION_BITS} bases, too many to search; split it")
     return Resident(
         bases=device.upload(index.packed),
         size=index.bases,

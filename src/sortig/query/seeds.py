@@ -8,8 +8,8 @@ from sortig.device.opening import open_device
 from sortig.kernel.language import I64, U8, helper, kernel
 from sortig.query.index import Index
 from sortig.query.letters import NOT_A_BASE, as_bytes, encode
-from sortig.query.matching import POSITION_BITS
 from sortig.query.resident import (
+    POSITION_BITS,
     Resident,
     bucket_rows,
     candidates,
