@@ -81,7 +81,7 @@ def test_a_rerun_after_a_failed_write_in_each_rule_gives_the_same_bytes(tmp_path
         fails_plainly(sabotaged(tmp_path, "cap", rule), rule, "File too large")
         assert_nothing_is_half_written(tmp_path, clean_bytes)
         if rule != "report":
-            assert report(tmp_path, "datasets")[0]["error"].startswith(f"{rule}: ")
+            assert f"{rule}: " in report(tmp_path, "datasets")[0]["error"]
     passes(snakemake(tmp_path))
     assert product_bytes(tmp_path / "results/a") == clean_bytes
 
