@@ -7,7 +7,7 @@ import numpy as np
 
 from sortig.device.base import Array
 from sortig.sort.extract import Rows
-from sortig.sort.keys import KeyRange, from_words, padding_bits, to_words
+from sortig.sort.keys import KeyRange, KeyTable, by_column, by_row, from_words, padding_bits, to_words
 from sortig.sort.ranges import blocks_needed, cut_range
 from sortig.sort.substrings import sort_rows
 from sortig.sort.windows import Windows
@@ -22,8 +22,8 @@ class Block:
 
     keys: KeyRange
     items: int
-    rows: Array = None
-    """Key words. They stand in sorted order if there is one word, else in that of position."""
+    rows: KeyTable | None = None
+    """By column. The keys stand in sorted order if they are one word, else in that of position."""
     order: Array = None
     """With several words: the row at each sorted place."""
     starts: Array = None
@@ -54,7 +54,7 @@ def sorted_blocks(
             continue
         if block.rows is not None and block.items:
             with recorder.stage("radix", items=block.items):
-                _sort(windows, block)
+                _sort(windows, block, block.rows)
         yield block
         block.release()
 
@@ -67,10 +67,10 @@ def _extract(windows: Windows, keys: KeyRange, capacity: int, position_dtype: np
     positions = (
         device.empty(0, np.uint32) if position_dtype is None else device.empty(capacity, position_dtype)
     )
-    rows = Rows(device.empty(capacity * words, np.uint64), positions, capacity)
+    rows = Rows(by_column(device.empty(capacity * words, np.uint64), words), positions, capacity)
     items = windows.gather(keys, rows)
     kept_positions = None if position_dtype is None else positions[:items]
-    return Block(keys, items, rows.keys[: items * words], positions=kept_positions)
+    return Block(keys, items, rows.keys, positions=kept_positions)
 
 
 def _split(windows: Windows, block: Block, capacity: int) -> list[KeyRange]:
@@ -78,24 +78,25 @@ def _split(windows: Windows, block: Block, capacity: int) -> list[KeyRange]:
     blocks = blocks_needed(block.items, capacity)
     every = -(-block.items // min(SAMPLES_PER_BLOCK * blocks, MAX_SAMPLES, capacity))
     drawn = -(-block.items // every)
-    rows = Rows(device.empty(drawn * table.key_words, np.uint64), device.empty(0, np.uint32), drawn)
-    windows.gather(block.keys, rows, every)
-    sample = device.download(rows.keys).reshape(drawn, -1)
+    keys = by_row(device.empty(drawn * table.key_words, np.uint64), table.key_words)
+    windows.gather(block.keys, Rows(keys, device.empty(0, np.uint32), drawn), every)
+    sample = device.download(keys.data).reshape(drawn, -1)
     return [part.keys for part in cut_range(block.keys, sample, block.items, blocks, table)]
 
 
-def _sort(windows: Windows, block: Block) -> None:
+def _sort(windows: Windows, block: Block, rows: KeyTable) -> None:
     device, table, words = windows.device, windows.table, windows.table.key_words
     low, high = (int(to_words(key, table)[0]) for key in block.keys)
     low_bit, high_bit = padding_bits(table), (low ^ high).bit_length()
     if words == 1:
-        block.rows, block.positions = device.sort(block.rows, block.positions, low_bit, high_bit)
+        keys, block.positions = device.sort(rows.data[: block.items], block.positions, low_bit, high_bit)
+        block.rows = rows = by_column(keys, 1)
         ends = [0, block.items - 1]
     else:
-        block.order, block.starts = sort_rows(device, block.rows, block.items, words, high_bit, low_bit)
+        block.order, block.starts = sort_rows(device, rows, block.items, high_bit, low_bit)
         if block.positions is not None:
             block.positions = device.take(block.positions, block.order)
         ends = [device.item(block.order, 0), device.item(block.order, -1)]
-    block.found = KeyRange(
-        *(from_words(device.download(block.rows[row * words :][:words]), table) for row in ends)
-    )
+    places = np.add.outer(np.array(ends) * rows.row_step, np.arange(words) * rows.word_step)
+    found = device.download(device.take(rows.data, device.upload(places))).reshape(2, words)
+    block.found = KeyRange(*(from_words(key, table) for key in found))

@@ -23,7 +23,7 @@ from sortig.sequence.reference import Reference
 from sortig.settings import Table
 from sortig.sort.blocks import Block, sorted_blocks
 from sortig.sort.budget import lay_out
-from sortig.sort.keys import to_words
+from sortig.sort.keys import KeyTable, key_word, to_words
 from sortig.sort.plan import plan_ranges
 from sortig.sort.windows import Windows
 
@@ -65,9 +65,10 @@ def count_block(device: Device, table: Table, block: Block, histogram: Counter[i
         return Counted(device.upload(keys), device.upload(np.full(kept, block.items, np.int64)))
 
     with device.recorder.stage("count", items=block.items):
-        labels = (
-            block.rows if block.order is None else device.offsets(block.starts[:-1])[0][1:].view(np.uint64)
-        )
+        # Equal for equal keys: the key itself if it is one word, else the number of its run.
+        labels = block.rows.data
+        if block.order is not None:
+            labels = device.offsets(block.starts[:-1])[0][1:].view(np.uint64)
         groups = -(-block.items // GROUP)
         tallies = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
         spectrum = Spectrum(tallies, device.zeros(block.items // TALLIED + 1, np.uint32))
@@ -78,7 +79,7 @@ def count_block(device: Device, table: Table, block: Block, histogram: Counter[i
         offsets, kept = device.offsets(kept_heads)
         out = Counted(device.empty(kept * table.key_words, np.uint64), device.empty(kept, np.int64))
         order = device.empty(0, np.uint32) if block.order is None else block.order
-        device.run(_write_runs, groups, labels, heads, offsets, block.rows, order, table.key_words, out)
+        device.run(_write_runs, groups, labels, heads, offsets, block.rows, order, out)
         block.release()
     return out
 
@@ -144,15 +145,15 @@ def _measure_runs(group: int, labels: U64, least: int, spectrum: Spectrum, heads
 
 @kernel
 def _write_runs(
-    group: int, labels: U64, heads: U16, offsets: I64, rows: U64, order: U32, words: int, out: Counted
+    group: int, labels: U64, heads: U16, offsets: I64, rows: KeyTable, order: U32, out: Counted
 ) -> None:
     left, at = heads[group], offsets[group]
     starts = _run_starts(labels, group) if left else 0
     while left:
         offset = trailing_zeros(left)
         row = order[group * GROUP + offset] if len(order) else group * GROUP + offset
-        for word in range(words):
-            out.keys[at * words + word] = rows[row * words + word]
+        for word in range(rows.words):
+            out.keys[at * rows.words + word] = key_word(rows, row, word)
         out.counts[at] = _run_length(labels, group, starts, offset)
         left &= left - 1
         at += 1

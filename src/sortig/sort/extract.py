@@ -23,7 +23,7 @@ from sortig.kernel.language import (
 )
 from sortig.sequence.packed import joined, reverse_complement, top_bases, word_at
 from sortig.settings import MAX_K
-from sortig.sort.keys import KeyShape, seed_key, write_key
+from sortig.sort.keys import KeyShape, KeyTable, seed_key, write_key
 
 MAX_WORDS = -(-MAX_K // 32)
 
@@ -39,7 +39,7 @@ class Stretch(NamedTuple):
 class Rows(NamedTuple):
     """Where windows are written. Either array may be empty, and is then left out."""
 
-    keys: U64
+    keys: KeyTable
     positions: UInt
     capacity: int
 
@@ -90,7 +90,9 @@ def choose(strip: int, stretch: Stretch, shape: KeyShape, bounds: U64, chosen: U
             unsure &= ~_leads_within(stretch.bases, strip, shape, low + 1, high - low - 2)
         key = local(MAX_WORDS)
         while unsure:
-            write_key(stretch.bases, 32 * strip + trailing_zeros(unsure), shape, key, 0)
+            write_key(
+                stretch.bases, 32 * strip + trailing_zeros(unsure), shape, KeyTable(key, shape.words, 0, 1), 0
+            )
             if (
                 _compare(key, bounds, 0, shape.words) < 0
                 or _compare(key, bounds, shape.words, shape.words) > 0
@@ -120,7 +122,7 @@ def write_chosen(
         if every > 1:
             row = -1 if number % every else number // every
         if 0 <= row < out.capacity:
-            if len(out.keys):
+            if len(out.keys.data):
                 write_key(stretch.bases, position, shape, out.keys, row)
             if len(out.positions):
                 out.positions[row] = stretch.origin + position

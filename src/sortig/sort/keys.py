@@ -30,6 +30,23 @@ class KeyShape(NamedTuple):
     """The offset and length of each run of 1s in a seed; empty without one."""
 
 
+class KeyTable(NamedTuple):
+    """Keys stored by row or, so that a GPU's threads write side by side, by column."""
+
+    data: U64
+    words: int
+    row_step: int
+    word_step: int
+
+
+def by_row(data: Any, words: int) -> KeyTable:
+    return KeyTable(data, words, words, 1)
+
+
+def by_column(data: Any, words: int) -> KeyTable:
+    return KeyTable(data, words, 1, len(data) // words)
+
+
 def key_shape(table: Table, upload: Callable[[np.ndarray], Any]) -> KeyShape:
     pieces = [(run.start(), len(run[0])) for run in re.finditer("1+", table.seed or "")]
     return KeyShape(
@@ -58,6 +75,11 @@ def to_text(key: int, table: Table) -> str:
 
 
 @helper
+def key_word(keys: KeyTable, row: int, word: int) -> int:
+    return keys.data[row * keys.row_step + word * keys.word_step]
+
+
+@helper
 def seed_key(bases: U64, position: int, shape: KeyShape) -> int:
     key = taken = 0
     for piece in range(0, len(shape.pieces), 2):
@@ -77,13 +99,13 @@ def strand_word(bases: U64, position: int, shape: KeyShape, word: int, reverse: 
 
 
 @helper
-def write_key(bases: U64, position: int, shape: KeyShape, keys: U64, row: int) -> None:
+def write_key(bases: U64, position: int, shape: KeyShape, keys: KeyTable, row: int) -> None:
     if len(shape.pieces):
-        keys[row] = seed_key(bases, position, shape)
+        keys.data[row] = seed_key(bases, position, shape)
     elif shape.words == 1:
         key = strand_word(bases, position, shape, 0, False)
         other = strand_word(bases, position, shape, 0, True) if shape.canonical else key
-        keys[row] = other if below(other, key) else key
+        keys.data[row] = other if below(other, key) else key
     else:
         reverse = False
         for word in range(shape.words if shape.canonical else 0):
@@ -93,4 +115,5 @@ def write_key(bases: U64, position: int, shape: KeyShape, keys: U64, row: int) -
                 reverse = below(backward, forward)
                 break
         for word in range(shape.words):
-            keys[row * shape.words + word] = strand_word(bases, position, shape, word, reverse)
+            at = row * keys.row_step + word * keys.word_step
+            keys.data[at] = strand_word(bases, position, shape, word, reverse)

@@ -14,7 +14,7 @@ from sortig.sort.budget import position_dtype
 from sortig.sort.counting import count_block
 from sortig.sort.extract import Rows
 from sortig.sort.index_layout import bucket_bases, bucket_dtype
-from sortig.sort.keys import padding_bits
+from sortig.sort.keys import by_row, padding_bits
 from sortig.sort.windows import Windows
 
 
@@ -46,14 +46,12 @@ class IndexOutput:
         device, table = self._windows.device, self._windows.table
         keys_per_bucket = 4 ** (table.key_bases - self._bucket_bases)
         first, end = -(-block.keys.low // keys_per_bucket), block.keys.high // keys_per_bucket + 1
-        rows = device.empty(0, np.uint64) if block.rows is None else block.rows
+        leads = device.empty(0, np.uint64) if block.rows is None else block.rows.data[: block.items]
         order = device.empty(0, np.uint32) if block.order is None else block.order
         before = self._positions.rows
         for start in range(first, end, self._capacity):
             out = device.empty(min(self._capacity, end - start), self._buckets.dtype)
-            device.run(
-                _find_buckets, len(out), start, self._bucket_bases, rows, order, table.key_words, before, out
-            )
+            device.run(_find_buckets, len(out), start, self._bucket_bases, leads, order, before, out)
             self._buckets.append(device, out)
 
     def _stream_one_key(self, block: Block) -> None:
@@ -61,7 +59,8 @@ class IndexOutput:
         if not (capacity := min(self._capacity, block.items)):
             return
         device = self._windows.device
-        rows = Rows(device.empty(0, np.uint64), device.empty(capacity, self._positions.dtype), capacity)
+        no_keys = by_row(device.empty(0, np.uint64), 1)
+        rows = Rows(no_keys, device.empty(capacity, self._positions.dtype), capacity)
         for choice in self._windows.choices(block.keys):
             for done in range(0, choice.items, capacity):
                 self._windows.write(choice, -done, rows)
@@ -98,13 +97,11 @@ class CountsOutput:
 
 
 @kernel
-def _find_buckets(
-    item: int, first: int, bases: int, rows: U64, order: U32, words: int, before: int, out: UInt
-) -> None:
-    low, high = 0, len(rows) // words
+def _find_buckets(item: int, first: int, bases: int, leads: U64, order: U32, before: int, out: UInt) -> None:
+    low, high = 0, len(leads)
     while low < high:
         middle = (low + high) >> 1
-        lead = rows[order[middle] * words] if len(order) else rows[middle]
+        lead = leads[order[middle] if len(order) else middle]
         if lsr(lsr(lead, 1), 63 - 2 * bases) < first + item:
             low = middle + 1
         else:

@@ -11,7 +11,7 @@ from sortig.kernel.native import call
 from sortig.sequence.reference import Reference
 from sortig.settings import Compute, Table
 from sortig.sort.budget import ample_bytes, lay_out
-from sortig.sort.keys import KeyRange, KeyShape, all_keys, key_shape, write_key
+from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, key_shape, write_key
 from sortig.sort.ranges import Planned, blocks_needed, cut_range
 from sortig.sort.validity import Masks, load_masks, window_starts
 from sortig.store import staged
@@ -58,7 +58,8 @@ def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int =
 
     sample, drawn = np.empty(64 * count * table.key_words, np.uint64), np.zeros(1, np.int64)
     masks, shape = load_masks(reference, table, slice(None), np.asarray), key_shape(table, np.asarray)
-    call(_sample_keys, sites, reference.bases, masks, table.span, reference.size, shape, sample, drawn)
+    keys = by_row(sample, table.key_words)
+    call(_sample_keys, sites, reference.bases, masks, table.span, reference.size, shape, keys, drawn)
     items = int(drawn[0]) * words // count // table.step
     blocks = -(-max(blocks_needed(items, capacity), 1) // shards) * shards
     return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], items, blocks, table)
@@ -66,7 +67,15 @@ def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int =
 
 @kernel
 def _sample_keys(
-    _: int, sites: I64, bases: U64, masks: Masks, span: int, size: int, shape: KeyShape, keys: U64, drawn: I64
+    _: int,
+    sites: I64,
+    bases: U64,
+    masks: Masks,
+    span: int,
+    size: int,
+    shape: KeyShape,
+    keys: KeyTable,
+    drawn: I64,
 ) -> None:
     for site in range(len(sites)):
         starts = window_starts(masks, sites[site], span, size)

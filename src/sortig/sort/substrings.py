@@ -9,6 +9,7 @@ import numpy as np
 from sortig.device.base import MAX_SORT_ITEMS, Array, Device
 from sortig.errors import SortigError
 from sortig.kernel.language import I64, U8, U32, U64, kernel
+from sortig.sort.keys import KeyTable, by_row, key_word
 from sortig.telemetry import Recorder
 
 
@@ -20,8 +21,7 @@ class SortedRows(NamedTuple):
 
 
 class Column(NamedTuple):
-    keys: U64
-    words: int
+    keys: KeyTable
     word: int
 
 
@@ -49,32 +49,33 @@ def sort_substrings(keys: Any) -> Any:
 
 
 def order_rows(device: Device, keys: Array, rows: int, words: int) -> Array:
-    return sort_rows(device, keys, rows, words).order
+    return sort_rows(device, by_row(keys, words), rows).order
 
 
-def sort_rows(
-    device: Device, keys: Array, rows: int, words: int, high_bit: int = 64, low_bit: int = 0
-) -> SortedRows:
+def sort_rows(device: Device, keys: KeyTable, rows: int, high_bit: int = 64, low_bit: int = 0) -> SortedRows:
     """Rows agree from `high_bit` up in their first word, and below `low_bit` in their last."""
-    lead, order = device.empty(rows, np.uint64), device.arange(rows, np.uint32)
-    device.run(_read_lead, rows, keys, words, lead)
+    words = keys.words
+    lead, order = device.empty(rows, np.uint64), device.empty(rows, np.uint32)
+    device.run(_read_lead, rows, keys, lead, order)
     lead, order = device.sort(lead, order, low_bit if words == 1 else 0, high_bit)
     result = SortedRows(order, device.empty(rows + 1, np.uint8))
     device.run(_mark_starts, rows + 1, lead, result.starts)
     del lead
 
+    tied = None
     for word in range(1, words):
-        tied = _tied_places(device, result.starts)
+        tied = _still_tied(device, result.starts, tied)
         if not len(tied):
             break
-        _break_ties(device, Column(keys, words, word), tied, result, low_bit if word == words - 1 else 0)
+        _break_ties(device, Column(keys, word), tied, result, low_bit if word == words - 1 else 0)
     return result
 
 
-def _tied_places(device: Device, starts: Array) -> Array:
-    flags = device.empty(len(starts) - 1, np.uint8)
-    device.run(_mark_tied, len(flags), starts, flags)
-    return device.nonzero(flags)
+def _still_tied(device: Device, starts: Array, tied: Array | None) -> Array:
+    """The places, of those in `tied` or of all, whose row equals a neighbour's so far."""
+    flags = device.empty(len(starts) - 1 if tied is None else len(tied), np.uint8)
+    device.run(_mark_tied, len(flags), starts, device.empty(0, np.int64) if tied is None else tied, flags)
+    return device.nonzero(flags) if tied is None else device.take(tied, device.nonzero(flags))
 
 
 def _break_ties(device: Device, column: Column, tied: Array, rows: SortedRows, low_bit: int) -> None:
@@ -92,8 +93,8 @@ def _break_ties(device: Device, column: Column, tied: Array, rows: SortedRows, l
 
 
 @kernel
-def _read_lead(row: int, keys: U64, words: int, lead: U64) -> None:
-    lead[row] = keys[row * words]
+def _read_lead(row: int, keys: KeyTable, lead: U64, order: U32) -> None:
+    lead[row], order[row] = key_word(keys, row, 0), row
 
 
 @kernel
@@ -102,20 +103,21 @@ def _mark_starts(place: int, lead: U64, starts: U8) -> None:
 
 
 @kernel
-def _mark_tied(place: int, starts: U8, flags: U8) -> None:
-    flags[place] = starts[place] & starts[place + 1] ^ 1
+def _mark_tied(item: int, starts: U8, places: I64, flags: U8) -> None:
+    place = places[item] if len(places) else item
+    flags[item] = starts[place] & starts[place + 1] ^ 1
 
 
 @kernel
 def _read_tied(item: int, column: Column, order: U32, tied: I64, words: U64) -> None:
-    words[item] = column.keys[order[tied[item]] * column.words + column.word]
+    words[item] = key_word(column.keys, order[tied[item]], column.word)
 
 
 @kernel
 def _follow_ranks(item: int, column: Column, order: U32, tied: I64, ranks: U32, words: U64) -> None:
     """Turn each rank into its row, and read that row's word."""
     row = order[tied[ranks[item]]]
-    ranks[item], words[item] = row, column.keys[row * column.words + column.word]
+    ranks[item], words[item] = row, key_word(column.keys, row, column.word)
 
 
 @kernel
