@@ -38,15 +38,14 @@ def _bytes_per_window(table: Table, size: int) -> int:
     return 2 * (8 + position) + 1 if position else 8 + 16 + 2
 
 
-def _ample_capacity(table: Table, size: int) -> int:
-    windows = size // table.step + 1
-    return min(max(windows // AMPLE_BLOCKS, min(windows, AMPLE_BLOCK), MIN_BLOCK), MAX_BLOCK)
+def _ample_capacity(size: int) -> int:
+    return min(max(size // AMPLE_BLOCKS, min(size, AMPLE_BLOCK), MIN_BLOCK), MAX_BLOCK)
 
 
 def ample_bytes(table: Table, size: int) -> int:
     """The budget past which more does not help."""
     reference = RESIDENT_BYTES_PER_BASE * size
-    block = _ample_capacity(table, size) * _bytes_per_window(table, size)
+    block = _ample_capacity(size) * _bytes_per_window(table, size)
     return int((reference + max(block, reference) + PASS_BYTES_PER_BASE * min(size, MAX_STRETCH)) * 1.25)
 
 
@@ -56,5 +55,5 @@ def lay_out(table: Table, size: int, budget: int, attempt: int = 1) -> Layout:
     room -= PASS_BYTES_PER_BASE * stretch
     if resident := RESIDENT_BYTES_PER_BASE * size <= 0.6 * room:
         room -= RESIDENT_BYTES_PER_BASE * size
-    capacity = min(int(room) // _bytes_per_window(table, size), _ample_capacity(table, size))
+    capacity = min(int(room) // _bytes_per_window(table, size), _ample_capacity(size))
     return Layout(resident, stretch, max(capacity >> (attempt - 1), MIN_BLOCK))
