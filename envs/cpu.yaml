@@ -1,7 +1,6 @@
 # sortig itself is not listed: jobs run the copy that the workflow has loaded.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.14
   - backports.zstd >=1

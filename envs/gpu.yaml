@@ -1,11 +1,10 @@
 # sortig itself is not listed: jobs run the copy that the workflow has loaded.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11,<3.14
   - backports.zstd >=1
-  - cuda-version >=12.0,<13 # runs on the drivers of CUDA 12 and 13
+  - cuda-version >=12,<14 # follows the driver, or CONDA_OVERRIDE_CUDA on a host without one
   - cupy >=14
   - llvmlite >=0.45
   - numpy >=2.0

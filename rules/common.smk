@@ -141,14 +141,14 @@ def command(script, settings, **tuning):
     param, and the paths and the tuning stand only here.
     """
 
-    def build(wildcards, input, output):
+    def build(wildcards, input, output, threads):
         hardware = batch().hardware
         request = {
             "input": as_lists(input),
             "output": as_lists(output),
             "settings": settings(wildcards) | {name: value(wildcards) for name, value in tuning.items()},
             "compute": {
-                "backend": "gpu" if hardware.gpus else "cpu",
+                "backend": job_backend(script, wildcards, threads),
                 "gpus": None if hardware.cluster else CONFIG.gpus,
                 "gpu_memory": CONFIG.gpu_memory,
             },

@@ -32,13 +32,25 @@ def job_bases(name, wildcards):
     return dataset_bases(wildcards.dataset)
 
 
+def waiting():
+    """How many datasets have work to do, and their bases. Until scheduling begins, all of them count."""
+    return measure_waiting(scheduling=workflow.scheduler is not None)
+
+
 @cache
-def waiting_bases(scheduling):
-    """Of the datasets with work to do, which are known once scheduling has begun."""
+def measure_waiting(scheduling):
     names = CONFIG.datasets.keys()
     if scheduling:
         names &= {job.wildcards.get("dataset") for job in workflow.dag.needrun_jobs(exclude_finished=False)}
-    return sum(sum(guessed_bases(name)) for name in names)
+    return sizing.Waiting(len(names), sum(sum(guessed_bases(name)) for name in names))
+
+
+def job_backend(name, wildcards, threads):
+    hardware = batch().hardware
+    may_choose = name == "compress" and CONFIG.backend == "auto" and not hardware.cluster
+    if may_choose and sizing.cpu_packs_sooner(job_bases(name, wildcards), threads, waiting()):
+        return "cpu"
+    return "gpu" if hardware.gpus else "cpu"
 
 
 def side_by_side(wildcards):
@@ -54,7 +66,7 @@ def threads_for(name):
         if batch().hardware.cluster:
             return sizing.cluster_threads(bases)
         guess = sum(guessed_bases(wildcards.dataset))
-        cores = sizing.dataset_cores(guess, waiting_bases(workflow.scheduler is not None), workflow.cores)
+        cores = sizing.dataset_cores(guess, waiting(), workflow.cores)
         if name == "ingest":
             part = bases / max(guess, 1)
         else:

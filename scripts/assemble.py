@@ -1,5 +1,4 @@
 from sortig.assembly.assemble import assemble
-
 from sortig.settings import AssemblySettings
 from sortig.workflow.job import Job
 

@@ -1,5 +1,4 @@
 from sortig.sort.plan import plan_blocks
-
 from sortig.workflow.job import Job
 
 

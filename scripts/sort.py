@@ -1,5 +1,4 @@
 from sortig.sort.shard import sort_shard
-
 from sortig.workflow.job import Job
 
 

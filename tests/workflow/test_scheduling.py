@@ -1,9 +1,10 @@
 """What jobs ask of one machine and of a cluster. Sparse files stand in for large ones."""
 
 import re
+import sys
 
 import pytest
-from runs import configure, fails_plainly, jobs, passes, snakemake
+from runs import CHECKOUT, configure, execute, fails_plainly, jobs, passes, snakemake
 
 from sortig.device import probe
 from sortig.errors import SortigError
@@ -45,6 +46,27 @@ def test_sixteen_isolates_take_a_core_each(tmp_path):
     found = threads(snakemake(tmp_path, "--dry-run", cores=16))
     assert len(found) == 3 * 16
     assert set(found.values()) == {1}
+
+
+SNAKEMAKE_WITH_A_GPU = """
+from snakemake.cli import main
+from sortig.device import probe
+probe.usable_gpus = lambda: [probe.Gpu(0, "GPU-0", "H100", 2**36, 2**36)]
+main()
+"""
+
+
+@pytest.mark.parametrize(("backend", "small_ones"), [("auto", "cpu"), ("gpu", "gpu")])
+def test_auto_packs_the_small_datasets_of_a_batch_on_the_cpu(tmp_path, backend, small_ones):
+    datasets = pairs(tmp_path, {"a": MB, "b": MB, "c": MB, "large": 20 * GB})
+    configure(tmp_path, backend=backend, products=["counts"], datasets=datasets)
+    arguments = ["-s", CHECKOUT / "workflow/Snakefile", "--configfile", "config.yaml", "-c16", "-n", "-p"]
+    run = passes(execute([sys.executable, "-c", SNAKEMAKE_WITH_A_GPU, *arguments], tmp_path))
+    commands = re.findall(r'(compress|sort)\.py .*?\.tmp/(\w+)/.*"backend": "(\w+)"', run.stdout)
+    backends = {(rule, dataset): taken for rule, dataset, taken in commands}
+    assert backends["compress", "a"] == small_ones
+    assert backends["compress", "large"] == backends["sort", "a"] == "gpu"
+    assert not any(asked(lines, "gpu") for lines in jobs(run).values())
 
 
 def test_on_a_cluster_only_gpu_rules_ask_for_one_and_requests_follow_the_input(tmp_path):

@@ -12,6 +12,7 @@ import os
 import runpy
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from sortig.telemetry import MB, Recorder, log
 from sortig.workflow.failures import describe_os_error
 from sortig.workflow.job import Job
 from sortig.workflow.ledger import Outcome, read_outcome, write_outcome
+
+Script = Callable[[Job], None]
 
 SMALLER_BLOCK_RETRIES = 2
 
@@ -41,7 +44,7 @@ def run_job(script: str, request: dict[str, Any], compute: Compute, log_path: Pa
         with recorder.stage("startup"):
             run = _load(script)
         _run_with_smaller_blocks(run, job)
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
         outcome = _failure(error, log_path)
         log.error(outcome["error"])
     limit_mb = compute.gpu_memory / MB if compute.gpu_memory else None
@@ -53,7 +56,7 @@ def run_job(script: str, request: dict[str, Any], compute: Compute, log_path: Pa
     return outcome["status"] == "ok"
 
 
-def _load(script: str) -> Any:
+def _load(script: str) -> Script:
     # Imports make many objects and no garbage, so collecting meanwhile only costs time.
     gc.disable()
     run = runpy.run_path(script)["run"]
@@ -62,7 +65,7 @@ def _load(script: str) -> Any:
     return run
 
 
-def _run_with_smaller_blocks(run: Any, job: Job) -> None:
+def _run_with_smaller_blocks(run: Script, job: Job) -> None:
     for _ in range(SMALLER_BLOCK_RETRIES):
         try:
             return run(job)
@@ -74,11 +77,13 @@ def _run_with_smaller_blocks(run: Any, job: Job) -> None:
     return run(job)
 
 
-def _failure(error: Exception, log_path: Path) -> Outcome:
+def _failure(error: BaseException, log_path: Path) -> Outcome:
     """`final` marks a failure that another attempt would only repeat."""
     log.debug("traceback", exc_info=error)
     if isinstance(error, SortigError):
         cause = str(error)
+    elif isinstance(error, KeyboardInterrupt):
+        cause = "was interrupted"
     elif isinstance(error, MemoryError):
         cause = "ran out of host memory; give the job more, or lower gpu_memory"
     elif isinstance(error, OSError):

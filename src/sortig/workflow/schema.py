@@ -13,12 +13,12 @@ import yaml
 from sortig.errors import SortigError
 from sortig.workflow.locations import ROOT
 
-Rules = Mapping[str, Any]
+Rules = dict[str, Any]
 
 SCHEMA = yaml.safe_load((ROOT / "workflow/schemas/config.schema.yaml").read_bytes())
 TOP_KEYS: dict[str, Rules] = {key: rules for key, rules in SCHEMA["properties"].items() if key != "datasets"}
 DATASET_KEYS: dict[str, Rules] = SCHEMA["definitions"]["dataset"]["properties"]
-DEFAULTS = {key: rules.get("default") for key, rules in TOP_KEYS.items()}
+DEFAULTS: dict[str, Any] = {key: rules.get("default") for key, rules in TOP_KEYS.items()}
 PATH_KEYS = ("files", "r1", "r2", "interleaved")
 
 _NAME_RULES = SCHEMA["properties"]["datasets"]["propertyNames"]

@@ -15,8 +15,18 @@ UNKNOWN_FILE_BASES = GBP
 BASES_PER_CORE = 250_000_000
 """However many datasets wait, each gets a core for this much, so few large ones are in memory at once."""
 MIN_BASES_PER_THREAD = 250_000
+BUSY_BATCH = 4
+CPU_PACK_BASES_PER_THREAD = 500_000_000
 CLUSTER_THREADS = 16
 CLUSTER_BASES_PER_THREAD = 25_000_000
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The work that a run has to do."""
+
+    datasets: int
+    bases: int
 
 
 @dataclass(frozen=True)
@@ -68,15 +78,20 @@ def known_bases(path: str, records: str) -> int:
         return guess_bases(path)
 
 
-def dataset_cores(bases: int, waiting_bases: int, cores: int) -> int:
+def dataset_cores(bases: int, waiting: Waiting, cores: int) -> int:
     """A dataset's part of one machine: all of it when alone, else its part of the waiting work."""
-    share = cores * bases // max(bases, waiting_bases, 1)
+    share = cores * bases // max(bases, waiting.bases, 1)
     return min(cores, max(1, share, bases // BASES_PER_CORE))
 
 
 def local_threads(cores: int, part: float, bases: int) -> int:
     """`part` of the dataset's cores. Rounding is mostly down, so that the parts fit side by side."""
     return max(1, min(int(cores * part + 0.4), 1 + bases // MIN_BASES_PER_THREAD))
+
+
+def cpu_packs_sooner(bases: int, threads: int, waiting: Waiting) -> bool:
+    """The driver makes CUDA contexts one at a time, so in a batch a small job waits longer than it works."""
+    return waiting.datasets >= BUSY_BATCH and bases < threads * CPU_PACK_BASES_PER_THREAD
 
 
 def cluster_threads(bases: int) -> int:
