@@ -85,8 +85,9 @@ def test_odd_paths_work_and_nothing_is_executed(tmp_path):
     assert np.load(folder / outdir / "007/index/permutation.npy").tolist() == expected
     assert not list(tmp_path.rglob("executed"))
 
+    assert not jobs(passes(snakemake(folder, "--dry-run")))
     write_fasta(folder / paths[2], "ACGT")
-    assert "file=2" in jobs(passes(snakemake(folder, "--dry-run")))["ingest", "007"]
+    assert ("ingest", "007") in jobs(passes(snakemake(folder, "--dry-run")))
 
 
 def test_a_bad_config_stops_before_any_job_and_never_inherits_the_example(tmp_path):
