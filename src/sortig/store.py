@@ -60,7 +60,9 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
             if (found := (folder / name).stat().st_size) != size:
                 raise SortigError(f"{folder}: is damaged: {name} has {found} bytes, not {size}")
     except (FileNotFoundError, NotADirectoryError) as error:
-        raise SortigError(f"{folder}: holds no whole {kind}: {Path(error.filename).name} is missing") from None
+        raise SortigError(
+            f"{folder}: holds no whole {kind}: {Path(error.filename).name} is missing"
+        ) from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise SortigError(f"{folder}: is damaged: {MANIFEST} cannot be read ({error!r})") from None
     return manifest
