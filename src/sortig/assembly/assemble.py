@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sortig.assembly.bridging import bridge
 from sortig.assembly.checkpoint import Checkpoint
 from sortig.assembly.cleaning import Cleaner
 from sortig.assembly.contigs import write_contigs
@@ -13,7 +14,7 @@ from sortig.assembly.kmers import ONE_READ, at_depth
 from sortig.assembly.knobs import knob
 from sortig.assembly.reads import Library, Reads, open_libraries
 from sortig.assembly.scanning import scanner_of_starts
-from sortig.assembly.walking import extend_ends
+from sortig.assembly.walking import BACK, extend_ends, index_contigs
 from sortig.device.base import Device
 from sortig.errors import SortigError
 from sortig.graph.compaction import Graph
@@ -46,7 +47,7 @@ def assemble(
     )
 
     def work(device: Device) -> None:
-        graph = checkpoint.load(device)
+        graph = checkpoint.restore(device)
         resumed = graph is not None
         if graph is None:
             with recorder.stage(f"k{ks[0]}"):
@@ -61,9 +62,9 @@ def assemble(
             graph = _carry(device, graph, reads, ks, next_k)
             with recorder.stage("checkpoint"):
                 checkpoint.save(device, graph)
-        recorder.summary.update(write_contigs(device, _finish(device, graph), reads, settings, folder))
+        recorder.summary.update(write_contigs(device, _finish(device, graph, reads), reads, settings, folder))
 
-    with_room_for_graph(work, packed, compute, recorder)
+    with_room_for_graph(work, packed, compute, recorder, checkpoint.budget)
     checkpoint.discard()
     if not recorder.summary["contigs"]:
         log.warning(f"{settings.dataset}: no contig reaches {settings.min_contig_length} bases")
@@ -105,9 +106,11 @@ def _carry(device: Device, graph: Graph, reads: Reads, ks: list[int], next_k: in
         varied = cleaner.graph
         cleaner.simplify(100, knob("long2", 100))
         merged = cleaner.graph
-        cleaner.prune()
+        if knob("pruned", 1):
+            cleaner.prune()
     with _step(device, merged, "extend"):
-        extensions = extend_ends(device, [varied, merged, cleaner.graph][knob("localon", 1)], reads, next_k)
+        on = [varied, merged, cleaner.graph][knob("localon", 1)]
+        extensions = extend_ends(device, on, index_contigs(device, on), reads, next_k - 1).paths
     with _step(device, varied, "thread"):
         support = ONE_READ
         if knob("scale", 0):
@@ -128,10 +131,15 @@ def _carry(device: Device, graph: Graph, reads: Reads, ks: list[int], next_k: in
         return grow(device, varied, parts, next_k)
 
 
-def _finish(device: Device, graph: Graph) -> Graph:
+def _finish(device: Device, graph: Graph, reads: Reads) -> Graph:
     with _step(device, graph, "clean"):
         cleaner = Cleaner(device, graph)
         cleaner.remove_tips()
         cleaner.simplify(100, knob("long3", 100))
         cleaner.prune()
-    return cleaner.graph
+    graph = cleaner.graph
+    for _ in range(knob("bridge", 2)):
+        with _step(device, graph, "bridge"):
+            seeds = index_contigs(device, graph)
+            graph = bridge(device, graph, seeds, extend_ends(device, graph, seeds, reads, BACK))
+    return graph

@@ -17,35 +17,40 @@ from sortig.version import __version__
 
 class Checkpoint:
     def __init__(self, folder: Path, **facts: Any) -> None:
-        """A saved graph is used only if it was made from the same `facts`."""
+        """What the folder holds is used only if it was made from the same `facts`."""
         self._folder = folder
         self._path = folder / "graph.npz"
         self._facts = json.dumps(facts | {"version": __version__}, sort_keys=True)
+        self._saved = self._read() if self._path.exists() else {}
+
+    @property
+    def budget(self) -> int:
+        """The memory that the interrupted job had; 0 if there was none."""
+        return int(self._saved.get("budget", 0))
+
+    def restore(self, device: Device) -> Graph | None:
+        saved = self._saved
+        if not saved:
+            return None
+        log.info(f"resuming at k={saved['k']}")
+        unitigs = Sequences(*(device.upload(saved[name]) for name in Sequences._fields))
+        return link(device, unitigs, device.upload(saved["weight"]), int(saved["k"]))
 
     def save(self, device: Device, graph: Graph) -> None:
-        arrays: dict[str, Any] = dict(
-            zip(Sequences._fields, map(device.download, graph.unitigs), strict=True)
-        )
+        on_device = graph.unitigs._asdict() | {"weight": graph.weight}
+        arrays: dict[str, Any] = {name: device.download(array) for name, array in on_device.items()}
         with staged(self._path) as partial, partial.open("wb") as file:
-            np.savez(file, facts=self._facts, k=graph.k, weight=device.download(graph.weight), **arrays)
-
-    def load(self, device: Device) -> Graph | None:
-        if not self._path.exists():
-            return None
-        try:
-            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-                if saved.zip.testzip() or saved["facts"] != self._facts:
-                    raise ValueError("it is damaged, or was made from other reads or settings")
-                arrays, weight, k = (
-                    [saved[name] for name in Sequences._fields],
-                    saved["weight"],
-                    int(saved["k"]),
-                )
-        except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError) as error:
-            log.warning(f"{self._path}: starting afresh, not from this checkpoint: {error}")
-            return None
-        log.info(f"resuming at k={k}")
-        return link(device, Sequences(*map(device.upload, arrays)), device.upload(weight), k)
+            np.savez(file, facts=self._facts, k=graph.k, budget=device.budget, **arrays)
 
     def discard(self) -> None:
         remove(self._folder)
+
+    def _read(self) -> dict[str, np.ndarray]:
+        try:
+            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                if archive.zip.testzip() or archive["facts"] != self._facts:
+                    raise ValueError("it is damaged, or was made from other reads or settings")
+                return {name: archive[name] for name in (*Sequences._fields, "weight", "k", "budget")}
+        except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError) as error:
+            log.warning(f"{self._path}: starting afresh, not from this checkpoint: {error}")
+            return {}

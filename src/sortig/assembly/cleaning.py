@@ -61,34 +61,41 @@ class Cleaner:
 
     def remove_tips(self) -> None:
         """Shortest first, so that a true branch is not taken for a tip because its own tips split it."""
-        for divisor in (16, 4, 2, 1):
-            self._apply(judge_tip, self._limit // divisor, knob("tip0", 50))
+        for divisor in (4, 1) if knob("fuse", 0) else (16, 4, 2, 1):
+            self._apply((judge_tip, self._limit // divisor, knob("tip0", 50)))
 
     def simplify(self, bubble_share: int, long_share: int) -> None:
+        judges = [
+            (judge_bubble, bubble_share, long_share, knob("detach", 400)),
+            (judge_weak_link, knob("weak", 10)),
+            (judge_low_depth, self._limit, 10, LOW_DEPTH),
+            (judge_tip, self._limit, knob("tip1", 800)),
+        ]
         for _ in range(ROUNDS):
-            changes = [
-                self._apply(judge_bubble, bubble_share, long_share),
-                self._apply(judge_weak_link, knob("weak", 10)),
-                self._apply(judge_low_depth, self._limit, 10, LOW_DEPTH),
-                self._apply(judge_tip, self._limit, knob("tip1", 800)),
-            ]
-            if not any(changes):
+            if not (
+                self._apply(*judges) if knob("fuse", 0) else any([self._apply(judge) for judge in judges])
+            ):
                 break
 
     def prune(self) -> None:
         """Drop unitigs far below the local depth, faintest first, since each drop may rescue another."""
         cutoff = LOW_DEPTH
         while (
-            self._apply(judge_low_depth, self._limit, knob("prune", 20), cutoff)
+            self._apply((judge_low_depth, self._limit, knob("prune", 20), cutoff))
             or self._least_spared < LARGEST
         ):
-            cutoff = max(cutoff, self._least_spared if self._least_spared < LARGEST else 0) * 5 // 4
-        self._apply(judge_bubble, 100, knob("long2", 100))
+            cutoff = (
+                max(cutoff, self._least_spared if self._least_spared < LARGEST else 0)
+                * (8 if knob("fuse", 0) else 5)
+                // 4
+            )
+        self._apply((judge_bubble, 100, knob("long2", 100), knob("detach", 400)))
 
-    def _apply(self, judge: Any, *args: int) -> bool:
+    def _apply(self, *judges: tuple[Any, ...]) -> bool:
         device, graph, count = self._device, self.graph, len(self.graph.weight)
         verdicts = Verdicts(device.zeros(count, np.uint8), device.full(2, LARGEST, np.int64))
-        device.run(judge, count, graph, verdicts, *args)
+        for judge, *args in judges:
+            device.run(judge, count, graph, verdicts, *args)
         news = device.download(verdicts.news)
         self._least_spared = int(news[LEAST_SPARED])
         if news[CHANGED] == LARGEST:

@@ -9,9 +9,9 @@ from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.pileup import Coverage, polish, reported_length
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
-from sortig.graph.compaction import Graph, degree_of, is_circle, link, size_of
+from sortig.graph.compaction import Graph, degree_of, depth_of, is_circle, link
 from sortig.graph.gfa import DEPTH_SCALE, name_prefix, put_name, write_gfa
-from sortig.graph.sequences import Sequences, canonical, pack, read_word, select, views
+from sortig.graph.sequences import Sequences, canonical, read_word, select, views
 from sortig.graph.text import (
     NEWLINE,
     TAB,
@@ -37,16 +37,10 @@ STANDALONE, CIRCULAR = 1, 2
 
 class Contigs(NamedTuple):
     graph: Graph
-    """Its circles have lost their overlap."""
-    flags: U8
-    kmers: I32
+    sequences: Sequences
+    """The graph's first unitigs, which are long enough to write; circles without their overlap."""
     coverage: Coverage
     prefix: U8
-
-
-@kernel
-def flag_long(unitig: int, graph: Graph, min_length: int, flags: U8) -> None:
-    flags[unitig] = reported_length(graph, unitig) >= min_length
 
 
 @kernel
@@ -68,38 +62,39 @@ def widen(item: int, narrow: U32, wide: I64) -> None:
 
 
 @kernel
-def describe(contig: int, graph: Graph, length: I32, flags: U8, closed: U8, kmers: I32) -> None:
-    closed[contig] = is_circle(graph, 2 * contig)
-    alone = degree_of(graph, 2 * contig) + degree_of(graph, 2 * contig + 1) == 0
-    flags[contig] = STANDALONE | CIRCULAR if closed[contig] else STANDALONE * alone
+def report_lengths(contig: int, graph: Graph, length: I32) -> None:
     length[contig] = reported_length(graph, contig)
-    kmers[contig] = size_of(graph, 2 * contig)
+
+
+@helper
+def flag_of(graph: Graph, x: int) -> int:
+    if is_circle(graph, x):
+        return STANDALONE | CIRCULAR
+    return STANDALONE if degree_of(graph, x) + degree_of(graph, x ^ 1) == 0 else 0
 
 
 @kernel
 def put_fasta(item: int, page: Page, contigs: Contigs) -> None:
     contig, at = begin(page, item)
     at = put_name(page, put(page, at, TITLE), contigs.prefix, contig)
-    at = put_field(page, at, FLAG, contigs.flags[contig])
-    at = put_ratio(page, at, MULTI, contigs.graph.weight[contig], ONE_READ * contigs.kmers[contig], 4)
-    at = put_field(page, at, LENGTH, contigs.graph.unitigs.length[contig])
-    at = leave_letters(page, put(page, at, NEWLINE), contigs.graph.unitigs, contig)
+    at = put_field(page, at, FLAG, flag_of(contigs.graph, 2 * contig))
+    at = put_ratio(page, at, MULTI, depth_of(contigs.graph, 2 * contig), ONE_READ, 4)
+    at = put_field(page, at, LENGTH, contigs.sequences.length[contig])
+    at = leave_letters(page, put(page, at, NEWLINE), contigs.sequences, contig)
     finish(page, contig, put(page, at, NEWLINE))
 
 
 @helper
 def put_name_and_length(page: Page, at: int, contigs: Contigs, contig: int) -> int:
-    return put_field(
-        page, put_name(page, at, contigs.prefix, contig), TAB, contigs.graph.unitigs.length[contig]
-    )
+    return put_field(page, put_name(page, at, contigs.prefix, contig), TAB, contigs.sequences.length[contig])
 
 
 @kernel
 def put_table_row(item: int, page: Page, contigs: Contigs) -> None:
     contig, at = begin(page, item)
     at = put_name_and_length(page, at, contigs, contig)
-    at = put_field(page, at, TAB, contigs.flags[contig] & CIRCULAR != 0)
-    at = put_ratio(page, at, TAB, contigs.coverage.strong[contig], contigs.graph.unitigs.length[contig], 4)
+    at = put_field(page, at, TAB, is_circle(contigs.graph, 2 * contig))
+    at = put_ratio(page, at, TAB, contigs.coverage.strong[contig], contigs.sequences.length[contig], 4)
     at = put_ratio(page, at, TAB, contigs.coverage.mean[contig], DEPTH_SCALE, 4)
     finish(page, contig, put(page, at, NEWLINE))
 
@@ -119,42 +114,31 @@ def write_contigs(
 ) -> dict[str, Any]:
     """Write the four files, and return the dataset's summary."""
     with device.recorder.stage("polish", items=reads.count):
-        graph, coverage, mapped = polish(device, _keep_long(device, graph, settings.min_contig_length), reads)
+        graph, coverage, mapped = polish(device, graph, reads, settings.min_contig_length)
     with device.recorder.stage("write", items=len(graph.weight)):
         graph, coverage = _order(device, graph, coverage)
-        count = len(graph.weight)
-        length, kmers = device.empty(count, np.int32), device.empty(count, np.int32)
-        flags, closed = device.empty(count, np.uint8), device.empty(count, np.uint8)
-        device.run(describe, count, graph, length, flags, closed, kmers)
-        graph = graph._replace(unitigs=graph.unitigs._replace(length=length))
-        contigs = Contigs(
-            graph, flags, kmers, coverage, name_prefix(device, f"{settings.contig_prefix}k{graph.k}_")
-        )
-
-        sample = settings.dataset
-        for name, header, record in (
-            ("contigs.fa", "", put_fasta),
-            ("contigs.tsv", "name\tlength\tcircular\tgc\tdepth\n", put_table_row),
-            (
-                "contigs.depth.tsv",
-                f"contigName\tcontigLen\ttotalAvgDepth\t{sample}\t{sample}-var\n",
-                put_depth_row,
-            ),
-        ):
-            with staged(folder / name) as partial, partial.open("wb") as file:
-                file.write(header.encode())
-                write_records(device, file, record, count, contigs, letters=None if header else graph.unitigs)
-        write_gfa(device, folder / "contigs.gfa", graph, contigs.prefix, coverage.mean, closed)
-    return _summarise(device.download(length)) | {"reads_mapped": round(mapped / reads.count, 4)}
+        length = device.empty(len(graph.weight), np.int32)
+        device.run(report_lengths, len(length), graph, length)
+        lengths = device.download(length)
+        count = int(np.count_nonzero(lengths >= settings.min_contig_length))
+        sequences = Sequences(graph.unitigs.text, graph.unitigs.start[:count], length[:count])
+        prefix = name_prefix(device, f"{settings.contig_prefix}k{graph.k}_")
+        _write(device, Contigs(graph, sequences, coverage, prefix), settings.dataset, folder)
+    return _summarise(lengths[:count]) | {"reads_mapped": round(mapped / reads.count, 4)}
 
 
-def _keep_long(device: Device, graph: Graph, min_length: int) -> Graph:
-    flags = device.empty(len(graph.weight), np.uint8)
-    device.run(flag_long, len(flags), graph, min_length, flags)
-    kept = device.nonzero(flags)
-    return link(
-        device, pack(device, select(device, graph.unitigs, kept)), device.take(graph.weight, kept), graph.k
-    )
+def _write(device: Device, contigs: Contigs, sample: str, folder: Path) -> None:
+    graph, sequences, coverage, prefix = contigs
+    depth_header = f"contigName\tcontigLen\ttotalAvgDepth\t{sample}\t{sample}-var\n"
+    for name, header, record, letters in (
+        ("contigs.fa", "", put_fasta, sequences),
+        ("contigs.tsv", "name\tlength\tcircular\tgc\tdepth\n", put_table_row, None),
+        ("contigs.depth.tsv", depth_header, put_depth_row, None),
+    ):
+        with staged(folder / name) as partial, partial.open("wb") as file:
+            file.write(header.encode())
+            write_records(device, file, record, len(sequences.length), contigs, letters=letters)
+    write_gfa(device, folder / "contigs.gfa", graph, sequences, prefix, coverage.mean)
 
 
 def _order(device: Device, graph: Graph, coverage: Coverage) -> tuple[Graph, Coverage]:

@@ -61,11 +61,13 @@ def gather_overhangs(
 
 
 @helper
-def has_place_on(places: I64, count: int, x: int) -> bool:
-    for row in range(0, count * FIELDS, FIELDS):  # noqa: SIM110
-        if places[row + CONTIG] == x and places[row + UNIQUE]:
-            return True
-    return False
+def is_placed_near(places: I64, count: int, x: int, offset: int, slack: int) -> bool:
+    near = False
+    for row in range(0, count * FIELDS, FIELDS):
+        near |= (
+            places[row + CONTIG] == x and places[row + UNIQUE] and abs(places[row + OFFSET] - offset) <= slack
+        )
+    return near
 
 
 @helper
@@ -93,12 +95,13 @@ def gather_mate(
         size = seeds.contigs.length[x >> 1]
         overlap = min(offset + reads.length[read], size) - max(offset, 0)
         expected = offset + insert.size - length - size
+        own = -expected - length if flipped else size + expected
         if (
             places[row + UNIQUE]
             and overlap >= min(max(seeds.overlap + 1, reads.length[read] // 2), reads.length[read])
             and -length - insert.slack < expected < MAX_EXTENSION + insert.slack
             and length > 0
-            and not has_place_on(mate_places, mate_count, x ^ flipped)
+            and not is_placed_near(mate_places, mate_count, x ^ flipped, own, insert.slack)
         ):
             append(found, cursor, length, note_of(x, expected, insert.slack))
 

@@ -9,6 +9,7 @@ import numpy as np
 from sortig.assembly.kmers import Pieces, deepest_kmers
 from sortig.assembly.scanning import Scanner, next_candidate, scanner_of_starts
 from sortig.device.base import Device
+from sortig.device.offsets import owner_of
 from sortig.graph.compaction import Graph, compact, depth_of, renumber
 from sortig.graph.prefixes import NONE, next_match, start_search
 from sortig.graph.sequences import (
@@ -16,7 +17,6 @@ from sortig.graph.sequences import (
     chunk_offsets,
     cursor_of,
     join,
-    owner_of,
     read_base,
     select,
 )

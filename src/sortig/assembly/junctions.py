@@ -11,7 +11,8 @@ from sortig.assembly.knobs import knob
 from sortig.assembly.reads import Reads
 from sortig.assembly.scanning import Scanner, admit, closed_scanner, next_candidate
 from sortig.device.base import Device
-from sortig.graph.compaction import Graph, any_successor, degree_of, depth_of, is_circle, size_of
+from sortig.device.offsets import owner_of
+from sortig.graph.compaction import Graph, any_successor, degree_of, depth_of, size_of
 from sortig.graph.prefixes import NONE, find_prefix
 from sortig.graph.sequences import (
     Sequences,
@@ -20,7 +21,6 @@ from sortig.graph.sequences import (
     chunk_offsets,
     common_prefix,
     cursor_of,
-    owner_of,
     read_base,
     views,
 )
@@ -152,11 +152,22 @@ def spell(graph: Graph, x: int, first: int, count: int, text: U64, position: int
     return position + count
 
 
+@helper
+def holds_its_own(graph: Graph, x: int, share: int) -> bool:
+    """Whether x is about as deep as the others that run into its successor, as flanks of a repeat are."""
+    y = any_successor(graph, x)
+    deepest = 0
+    for slot in range(4 * (y ^ 1), 4 * (y ^ 1) + 4):
+        if graph.links[slot] != NONE:
+            deepest = max(deepest, depth_of(graph, graph.links[slot]))
+    return 100 * depth_of(graph, x) >= share * deepest
+
+
 @kernel
 def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces, everywhere: int) -> None:
     """Spell the end of x and the next `step` bases, as far as the graph offers no choice."""
     position = x * stride
-    if degree_of(graph, x) == 1 and (everywhere or is_circle(graph, x)):
+    if degree_of(graph, x) == 1 and holds_its_own(graph, x, everywhere):
         kept = min(graph.unitigs.length[x >> 1], graph.k + step - 1)
         position = spell(graph, x, graph.unitigs.length[x >> 1] - kept, kept, pieces.sequences.text, position)
         end = position + step
@@ -176,7 +187,7 @@ def forced_kmers(device: Device, graph: Graph, next_k: int) -> Pieces:
     count, step = 2 * len(graph.weight), next_k - graph.k
     stride = -(-(next_k + step) // 32) * 32
     pieces = Pieces(views(device, blank_text(device, count * stride), count), device.empty(count, np.int64))
-    device.run(continue_unitig, count, graph, step, stride, pieces, knob("forced", 0))
+    device.run(continue_unitig, count, graph, step, stride, pieces, knob("forced", 75))
     return pieces
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sortig.assembly.collecting import fold
 from sortig.device.base import Device
+from sortig.device.offsets import owner_of
 from sortig.graph.prefixes import EMPTY, empty_slots, next_slot
 from sortig.graph.sequences import (
     Sequences,
@@ -15,7 +16,6 @@ from sortig.graph.sequences import (
     common_prefix,
     hash_of,
     join,
-    owner_of,
     pack,
     views,
 )

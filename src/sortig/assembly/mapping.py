@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.device.base import Device
+from sortig.device.offsets import owner_of
 from sortig.graph.prefixes import EMPTY, NONE
 from sortig.graph.sequences import (
     Sequences,
@@ -12,7 +13,6 @@ from sortig.graph.sequences import (
     common_prefix,
     cursor_of,
     mismatches,
-    owner_of,
     read_word,
 )
 from sortig.kernel.language import (

@@ -8,10 +8,11 @@ from sortig.assembly.knobs import knob
 from sortig.assembly.mapping import Seeds, best_place, index_seeds
 from sortig.assembly.reads import Batch, Reads
 from sortig.device.base import Device
+from sortig.device.offsets import owner_of
 from sortig.graph.compaction import Graph, any_successor, is_circle
 from sortig.graph.gfa import DEPTH_SCALE
 from sortig.graph.prefixes import NONE
-from sortig.graph.sequences import blank_text, chunk_offsets, common_prefix, owner_of, read_base
+from sortig.graph.sequences import blank_text, chunk_offsets, common_prefix, read_base
 from sortig.kernel.language import I32, I64, U64, atomic_add, atomic_or, helper, kernel
 
 CHUNK = 256
@@ -147,10 +148,10 @@ def summarise_depth(contig: int, graph: Graph, sums: Sums, coverage: Coverage) -
     coverage.variance[contig] = max(variance - fraction * fraction // DEPTH_SCALE, 0)
 
 
-def polish(device: Device, graph: Graph, reads: Reads) -> tuple[Graph, Coverage, int]:
-    """The corrected contigs, their coverage, and how many reads map. The contigs must be packed."""
+def polish(device: Device, graph: Graph, reads: Reads, min_length: int) -> tuple[Graph, Coverage, int]:
+    """The corrected contigs, their coverage, and how many reads map to those of `min_length`."""
     count, bases = len(graph.weight), 32 * len(graph.unitigs.text)
-    seeds = index_seeds(device, graph.unitigs, graph.k - 1)
+    seeds = index_seeds(device, graph.unitigs, graph.k - 1, min_length)
     pileup = Pileup(
         device.zeros(bases, np.int32), device.zeros(4 * bases, np.int32), device.zeros(COUNTERS, np.int64)
     )

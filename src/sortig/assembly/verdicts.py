@@ -104,7 +104,9 @@ def is_plain(graph: Graph, x: int) -> bool:
 
 
 @kernel
-def judge_bubble(unitig: int, graph: Graph, verdicts: Verdicts, share: int, long_share: int) -> None:
+def judge_bubble(
+    unitig: int, graph: Graph, verdicts: Verdicts, share: int, long_share: int, detach: int
+) -> None:
     """Drop a branch with at most `share` percent of the depth of a short or similar one beside it."""
     x = 2 * unitig
     if not is_plain(graph, x):
@@ -121,7 +123,8 @@ def judge_bubble(unitig: int, graph: Graph, verdicts: Verdicts, share: int, long
                 and size <= LONG_BUBBLE_KS * graph.k
                 and within_edits(graph, x, y, (size + graph.k) // 20)
             ):
-                condemn(verdicts, unitig, DROP)
+                keep = graph.unitigs.length[unitig] >= detach
+                condemn(verdicts, unitig, TRIM_FIRST | TRIM_LAST if keep else DROP)
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from sortig.assembly.gathering import MAX_EXTENSION, Gathered, gather_reads, read_note
 from sortig.assembly.inserts import measure_inserts
 from sortig.assembly.knobs import knob
-from sortig.assembly.mapping import index_seeds
+from sortig.assembly.mapping import Seeds, index_seeds
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
 from sortig.graph.compaction import Graph, is_circle
@@ -25,7 +25,7 @@ from sortig.graph.sequences import (
     read_word,
     views,
 )
-from sortig.kernel.language import I16, I64, U8, U64, helper, kernel, local, lsr
+from sortig.kernel.language import I16, I32, I64, U8, U64, helper, kernel, local, lsr
 
 MIN_CONTIG = 200
 BACK = 256
@@ -35,6 +35,12 @@ STRIDE = 16
 ANCHOR = 12
 """A read joins the walk when one of its first three runs of this many bases matches."""
 FLOATING = -(1 << 15)
+
+
+class Extensions(NamedTuple):
+    ends: I32
+    """The oriented contig that each path extends."""
+    paths: Sequences
 
 
 class Walks(NamedTuple):
@@ -128,7 +134,7 @@ def advance(walks: Walks, text: U64, position: int, votes: I64) -> int:
 
 
 @kernel
-def walk_end(walk: int, walks: Walks, graph: Graph, next_k: int) -> None:
+def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> None:
     notes = walks.gathered.notes
     first = walks.firsts[walk]
     end = walks.firsts[walk + 1] if walk + 1 < len(walks.firsts) else len(notes)
@@ -162,9 +168,10 @@ def walk_end(walk: int, walks: Walks, graph: Graph, next_k: int) -> None:
         seen = known
         known += advance(walks, walks.paths.text, origin + known, votes)
 
-    kept = max(back - walks.retreat - next_k + 1, 0)
-    walks.paths.start[walk] = origin + kept
-    walks.paths.length[walk] = known - kept
+    skipped = max(back - walks.retreat - lead, 0)
+    ends[walk] = x
+    walks.paths.start[walk] = origin + skipped
+    walks.paths.length[walk] = known - skipped
 
 
 @kernel
@@ -172,10 +179,13 @@ def flag_new_end(read: int, notes: I64, flags: U8) -> None:
     flags[read] = read == 0 or notes[read - 1] >> 32 != notes[read] >> 32
 
 
-def extend_ends(device: Device, graph: Graph, reads: Reads, next_k: int) -> Sequences:
-    """The extensions, each from far enough inside its contig to join it at the next k."""
+def index_contigs(device: Device, graph: Graph) -> Seeds:
+    return index_seeds(device, graph.unitigs, graph.k - 1, knob("mincontig", MIN_CONTIG))
+
+
+def extend_ends(device: Device, graph: Graph, seeds: Seeds, reads: Reads, lead: int) -> Extensions:
+    """Each path starts with its contig's last `lead` bases, up to BACK."""
     with device.recorder.stage("gather", items=reads.count):
-        seeds = index_seeds(device, graph.unitigs, graph.k - 1, knob("mincontig", MIN_CONTIG))
         gathered = gather_reads(device, seeds, reads, measure_inserts(device, seeds, reads))
     count = len(gathered.notes)
     with device.recorder.stage("walk", items=count):
@@ -190,8 +200,9 @@ def extend_ends(device: Device, graph: Graph, reads: Reads, next_k: int) -> Sequ
             device.empty(count, np.int16),
             device.empty(count, np.int16),
             knob("fork", 3),
-            knob("contest", 25),
+            knob("contest", 50),
             knob("retreat", 0),
         )
-        device.run(walk_end, len(firsts), walks, graph, next_k)
-    return paths
+        ends = device.empty(len(firsts), np.int32)
+        device.run(walk_end, len(firsts), walks, graph, lead, ends)
+    return Extensions(ends, paths)

@@ -80,16 +80,21 @@ def first_kmer_hash(nodes: Sequences, x: int, k: int) -> int:
     return hash_of(nodes.text, cursor_of(nodes, x), k)
 
 
+@helper
+def cut_priority(chains: Chains, x: int) -> int:
+    return first_kmer_hash(chains.nodes, x, chains.k) & ~NODE | x
+
+
 @kernel
 def find_least_hash(item: int, members: I64, chains: Chains, least: I64) -> None:
     x = members[item]
-    atomic_min(least, chains.ranks[x] & LOW_HALF, first_kmer_hash(chains.nodes, x, chains.k))
+    atomic_min(least, chains.ranks[x] & LOW_HALF, cut_priority(chains, x))
 
 
 @kernel
 def cut_before_least_hash(item: int, members: I64, chains: Chains, least: I64) -> None:
     x = members[item]
-    if least[chains.ranks[x] & LOW_HALF] == first_kmer_hash(chains.nodes, x, chains.k):
+    if least[chains.ranks[x] & LOW_HALF] == cut_priority(chains, x):
         chains.following[chains.following[x ^ 1] ^ 1] = NONE
         chains.following[x ^ 1] = NONE
 

@@ -127,7 +127,7 @@ def lay_out(
 ) -> None:
     x, first, before = place_in_chain(ranks, node)
     unitig = numbers[first]
-    shared = graph.k - 1 if before else 0
+    shared = 0 if node == first else graph.k - 1
     layout.parts.start[node] = cursor_of(nodes, x) + shared
     layout.parts.length[node] = nodes.length[node] - shared
     layout.places[node] = graph.unitigs.start[unitig] + before + shared
@@ -142,8 +142,14 @@ def link(device: Device, unitigs: Sequences, weight: I64, k: int) -> Graph:
 
 def compact(device: Device, nodes: Sequences, weight: I64, k: int) -> Graph:
     """Join nodes into unitigs. A node is a k-mer or an unbranched run of them, and no k-mer occurs twice."""
+    return join_chains(device, nodes, weight, k, _find_following(device, nodes, k))
+
+
+def join_chains(device: Device, nodes: Sequences, weight: I64, k: int, following: I32) -> Graph:
+    """Join each oriented node to the one `following` it, over the k - 1 bases that they share."""
     count = len(weight)
-    ranks = rank_chains(device, nodes, k, _find_following(device, nodes, k))
+    ranks = rank_chains(device, nodes, k, following)
+    del following
     flags = device.empty(count, np.uint8)
     device.run(flag_first_nodes, count, ranks, flags)
     firsts = device.nonzero(flags)

@@ -19,8 +19,8 @@ from sortig.telemetry import MB, Recorder
 
 Result = TypeVar("Result")
 
-BYTES_PER_NODE = 96
-"""Compaction's peak beside the k-mers' own words, with a margin for the pool's rounding."""
+BYTES_PER_NODE = 88
+"""Compaction's peak, beside two copies of the k-mer."""
 USUAL_BYTES_PER_BASE = 12
 LEAST_WANTED_BYTES = 256 * MB
 
@@ -28,17 +28,26 @@ LEAST_WANTED_BYTES = 256 * MB
 class GraphTooLargeError(SortigError):
     def __init__(self, kmers: int, needed: int, budget: int, setting: str) -> None:
         super().__init__(
-            f"the graph of {kmers:,} k-mers needs {-(-needed // MB):,} MB, and this job has {budget // MB:,} MB; "
-            f"raise gpu_memory, use a larger GPU or `backend: cpu`, or raise {setting}"
+            f"the graph of {kmers:,} k-mers needs {-(-needed // 10**6)}MB, and this job has "
+            f"{budget // 10**6}MB; raise gpu_memory, use a larger GPU or `backend: cpu`, or raise {setting}"
         )
         self.needed = needed
 
 
+def bytes_per_kmer(table: Table) -> int:
+    return BYTES_PER_NODE + 16 * table.key_words
+
+
 def with_room_for_graph(
-    work: Callable[[Device], Result], reference: Reference, compute: Compute, recorder: Recorder
+    work: Callable[[Device], Result],
+    reference: Reference,
+    compute: Compute,
+    recorder: Recorder,
+    least: int = 0,
 ) -> Result:
-    """Run `work` on a lease of the usual size, so that jobs share a GPU; start again if its graph needs more."""
-    wanted = LEAST_WANTED_BYTES + USUAL_BYTES_PER_BASE * reference.size
+    """Run `work` on a lease of the usual size, so that jobs share a GPU, and again if the graph needs more."""
+    usual = LEAST_WANTED_BYTES + USUAL_BYTES_PER_BASE * reference.size
+    wanted = max(usual, least) * 4 ** (compute.attempt - 1)
     while True:
         with open_device(compute, recorder, wanted) as device:
             try:
@@ -46,7 +55,7 @@ def with_room_for_graph(
             except GraphTooLargeError as error:
                 if compute.gpu_memory is not None or device.budget < wanted or error.needed <= wanted:
                     raise
-                wanted = error.needed * 5 // 4
+                wanted = error.needed
 
 
 @kernel
@@ -57,8 +66,8 @@ def view_rows(item: int, nodes: Sequences, k: int) -> None:
 
 def counted_graph(device: Device, reference: Reference, table: Table, setting: str, room: int = 1) -> Graph:
     """Count and compact. The graph must fit `room` times over; `setting` names the count filter to users."""
-    bytes_per_kmer = room * (BYTES_PER_NODE + 8 * table.key_words)
-    limit = min(device.budget // bytes_per_kmer, MAX_NODES)
+    cost = room * bytes_per_kmer(table)
+    limit = min(device.budget // cost, MAX_NODES)
     keys, counts = [], [device.empty(0, np.int64)]
     kmers = 0
     with device.recorder.stage("count", items=reference.size):
@@ -72,7 +81,7 @@ def counted_graph(device: Device, reference: Reference, table: Table, setting: s
     if kmers > MAX_NODES:
         raise SortigError(f"the graph has {kmers:,} k-mers, and the limit is {MAX_NODES:,}; raise {setting}")
     if kmers > limit:
-        raise GraphTooLargeError(kmers, kmers * bytes_per_kmer, device.budget, setting)
+        raise GraphTooLargeError(kmers, kmers * cost, device.budget, setting)
 
     with device.recorder.stage("compact", items=kmers):
         text = device.concatenate([*keys, device.zeros(SPARE_WORDS, np.uint64)])

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from sortig.device.base import Device
-from sortig.graph.compaction import Graph
-from sortig.graph.prefixes import NONE
+from sortig.graph.compaction import Graph, size_of
+from sortig.graph.sequences import Sequences
 from sortig.graph.text import (
     NEWLINE,
     TAB,
@@ -22,12 +22,13 @@ from sortig.graph.text import (
     put_ratio,
     write_records,
 )
-from sortig.kernel.language import I64, U8, helper, kernel
+from sortig.kernel.language import I64, U8, helper, kernel, local
 from sortig.store import staged
 
 SEGMENT, LENGTH, DEPTH = map(literal, ("S\t", "\tLN:i:", "\tDP:f:"))
 LINK, FORWARD, REVERSE, MATCHES = map(literal, ("L\t", "\t+\t", "\t-\t", "M\n"))
 DEPTH_SCALE = 10_000
+MAX_PATH = 5
 
 
 @helper
@@ -36,11 +37,11 @@ def put_name(page: Page, at: int, prefix: U8, number: int) -> int:
 
 
 @kernel
-def put_segment(item: int, page: Page, graph: Graph, prefix: U8, depth: I64) -> None:
+def put_segment(item: int, page: Page, segments: Sequences, prefix: U8, depth: I64) -> None:
     unitig, at = begin(page, item)
     at = put_name(page, put(page, at, SEGMENT), prefix, unitig)
-    at = leave_letters(page, put(page, at, TAB), graph.unitigs, unitig)
-    at = put_field(page, at, LENGTH, graph.unitigs.length[unitig])
+    at = leave_letters(page, put(page, at, TAB), segments, unitig)
+    at = put_field(page, at, LENGTH, segments.length[unitig])
     at = put_ratio(page, at, DEPTH, depth[unitig], DEPTH_SCALE, 4)
     finish(page, unitig, put(page, at, NEWLINE))
 
@@ -51,14 +52,31 @@ def put_oriented(page: Page, at: int, prefix: U8, x: int) -> int:
 
 
 @kernel
-def put_links(item: int, page: Page, graph: Graph, prefix: U8, closed: U8) -> None:
+def put_links(item: int, page: Page, graph: Graph, segments: Sequences, prefix: U8) -> None:
+    """A search through unitigs that are not written, for as long as the written ones still overlap."""
     unitig, at = begin(page, item)
-    for slot in range(8 * unitig, 8 * unitig + 8):
-        x = slot >> 2
-        y = graph.links[slot]
-        if y != NONE and x <= y ^ 1:  # The twin link, from y ^ 1 to x ^ 1, is the same line.
-            at = put_oriented(page, put_oriented(page, put(page, at, LINK), prefix, x), prefix, y)
-            at = put(page, put_digits(page, at, 0 if closed[unitig] else graph.k - 1, 1), MATCHES)
+    count = len(segments.length)
+    slots = local(MAX_PATH)
+    overlaps = local(MAX_PATH)
+    for x in range(2 * unitig, 2 * unitig + 2):
+        level = 0
+        slots[0] = 4 * x
+        overlaps[0] = graph.k - 1
+        while level >= 0:
+            y = graph.links[slots[level]]
+            if y >= 2 * count and level + 1 < MAX_PATH and size_of(graph, y) < overlaps[level]:
+                level += 1
+                slots[level] = 4 * y
+                overlaps[level] = overlaps[level - 1] - size_of(graph, y)
+                continue
+            if 0 <= y < 2 * count and x <= y ^ 1:  # The twin link, from y ^ 1 to x ^ 1, is the same line.
+                at = put_oriented(page, put_oriented(page, put(page, at, LINK), prefix, x), prefix, y)
+                closed = segments.length[unitig] < graph.unitigs.length[unitig]
+                at = put(page, put_digits(page, at, 0 if closed else overlaps[level], 1), MATCHES)
+            while level >= 0 and slots[level] & 3 == 3:
+                level -= 1
+            if level >= 0:
+                slots[level] += 1
     finish(page, unitig, at)
 
 
@@ -66,10 +84,13 @@ def name_prefix(device: Device, prefix: str) -> U8:
     return device.upload(np.frombuffer(prefix.encode(), np.uint8))
 
 
-def write_gfa(device: Device, path: Path, graph: Graph, prefix: U8, depth: I64, closed: U8) -> None:
-    """`depth` is in units of 1 / DEPTH_SCALE. A `closed` sequence is a circle that has lost its overlap."""
-    count = len(graph.weight)
+def write_gfa(device: Device, path: Path, graph: Graph, segments: Sequences, prefix: U8, depth: I64) -> None:
+    """The segments are the graph's first unitigs, circles perhaps less their overlap.
+
+    `depth` is in units of 1 / DEPTH_SCALE.
+    """
+    count = len(segments.length)
     with staged(path) as partial, partial.open("wb") as file:
         file.write(b"H\tVN:Z:1.0\n")
-        write_records(device, file, put_segment, count, graph, prefix, depth, letters=graph.unitigs)
-        write_records(device, file, put_links, count, graph, prefix, closed)
+        write_records(device, file, put_segment, count, segments, prefix, depth, letters=segments)
+        write_records(device, file, put_links, count, graph, segments, prefix)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.device.base import Device
+from sortig.device.offsets import owner_of
 from sortig.kernel.language import (
     I32,
     I64,
@@ -105,20 +106,6 @@ def canonical(text: U64, cursor: int, length: int) -> int:
         if forward != reverse:
             return cursor if below(forward, reverse) else twin
     return cursor
-
-
-@helper
-def owner_of(offsets: I64, item: int) -> int:
-    """The last i for which offsets[i] <= item."""
-    low = 0
-    high = len(offsets)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if offsets[middle] <= item:
-            low = middle
-        else:
-            high = middle
-    return low
 
 
 @kernel

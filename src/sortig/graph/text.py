@@ -9,7 +9,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from sortig.device.base import Device
-from sortig.graph.sequences import Sequences, chunk_offsets, owner_of, read_word
+from sortig.device.offsets import owner_of
+from sortig.graph.sequences import Sequences, chunk_offsets, read_word
 from sortig.kernel.language import I64, U8, helper, kernel, lsr
 
 MAX_PAGE_BYTES = 2**26

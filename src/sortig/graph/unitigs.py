@@ -81,4 +81,4 @@ def _write(device: Device, graph: Graph, fasta: Path, gfa: Path) -> None:
         write_records(device, file, put_unitig, count, graph, letters=graph.unitigs)
     depth = device.empty(count, np.int64)
     device.run(mean_counts, count, graph, depth)
-    write_gfa(device, gfa, graph, name_prefix(device, ""), depth, device.zeros(count, np.uint8))
+    write_gfa(device, gfa, graph, graph.unitigs, name_prefix(device, ""), depth)

@@ -8,9 +8,10 @@ integer, so that hits in numerical order are in the order of the output:
 
 from typing import NamedTuple
 
+from sortig.device.offsets import owner_of
 from sortig.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
 from sortig.query.letters import NOT_A_BASE
-from sortig.query.resident import POSITION_BITS, Resident, bucket_rows, range_of, window_start
+from sortig.query.resident import POSITION_BITS, Resident, bucket_rows, window_start
 from sortig.sequence.packed import top_bases, word_at
 
 QUERY_SHIFT = POSITION_BITS + 1
@@ -167,7 +168,7 @@ def hit_key(probes: Probes, probe: int, position: int) -> int:
 def verify_windows(
     item: int, index: Resident, probes: Probes, anchors: I64, lows: I64, offsets: I64, first: int, hits: Hits
 ) -> None:
-    probe = range_of(offsets, first + item)
+    probe = owner_of(offsets, first + item)
     position = window_start(index, lows[probe] + first + item - offsets[probe]) - anchors[probe]
     length = probes.lengths[probe]
     hits.keys[item] = hit_key(probes, probe, position)
@@ -237,7 +238,7 @@ def verify_tails(
     first: int,
     hits: Hits,
 ) -> None:
-    tail = range_of(offsets, first + item)
+    tail = owner_of(offsets, first + item)
     probe = heads.probes[lows[tail] + first + item - offsets[tail]]
     position, room = tail_at(index, heads, first_tail + tail)
     hits.keys[item] = hit_key(probes, probe, position)

@@ -74,20 +74,6 @@ def bucket_rows(index: Resident, first_bucket: int, end_bucket: int) -> tuple[in
     return 0, 0
 
 
-@helper
-def range_of(offsets: I64, candidate: int) -> int:
-    """Which range a candidate is in, given where each range starts when they are laid end to end."""
-    low = 0
-    high = len(offsets) - 1
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if offsets[middle] <= candidate:
-            low = middle
-        else:
-            high = middle
-    return low
-
-
 def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
     """The start and the size of each piece of at most `most` items."""
     for first in range(0, total, most):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.device.offsets import owner_of
 from sortig.device.opening import open_device
 from sortig.kernel.language import I64, U8, helper, kernel
 from sortig.query.index import Index
@@ -14,7 +15,6 @@ from sortig.query.resident import (
     bucket_rows,
     candidates,
     pieces,
-    range_of,
     refuse_damage,
     upload_index,
     window_start,
@@ -115,6 +115,6 @@ def find_seeds(lookup: int, index: Resident, seeds: Seeds, lows: I64, sizes: I64
 def list_seed_hits(
     item: int, index: Resident, variants: int, lows: I64, offsets: I64, first: int, keys: I64
 ) -> None:
-    lookup = range_of(offsets, first + item)
+    lookup = owner_of(offsets, first + item)
     position = window_start(index, lows[lookup] + first + item - offsets[lookup])
     keys[item] = (lookup // variants) << POSITION_BITS | position

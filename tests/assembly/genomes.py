@@ -1,0 +1,132 @@
+"""Seeded genomes and reads, and plain readers of what the assembler writes."""
+
+import random
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import ingest
+
+from sortig.assembly.assemble import assemble
+from sortig.settings import AssemblySettings
+from sortig.telemetry import Recorder
+
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
+PRODUCTS = ("contigs.fa", "contigs.gfa", "contigs.tsv", "contigs.depth.tsv")
+
+
+def reverse_complement(sequence):
+    return sequence.translate(COMPLEMENT)[::-1]
+
+
+def canonical(sequence):
+    return min(sequence, reverse_complement(sequence))
+
+
+def random_bases(seed, length, weights=None):
+    return "".join(random.Random(seed).choices("ACGT", weights, k=length))
+
+
+def with_errors(rng, sequence, rate):
+    bases = list(sequence)
+    position = int(rng.expovariate(rate)) if rate else len(bases)
+    while position < len(bases):
+        bases[position] = rng.choice("ACGT".replace(bases[position], ""))
+        position += 1 + int(rng.expovariate(rate))
+    return "".join(bases)
+
+
+def read_pairs(genome, depth, *, length=100, insert=300, errors=0.003, circular=False, seed=0):
+    rng = random.Random(seed)
+    pairs = []
+    template = genome * 2 if circular else genome
+    for _ in range(len(genome) * depth // (2 * length)):
+        size = max(length, round(rng.gauss(insert, insert / 10)))
+        start = rng.randrange(len(genome) if circular else len(genome) - size + 1)
+        fragment = template[start : start + size]
+        mates = [
+            with_errors(rng, strand[:length], errors) for strand in (fragment, reverse_complement(fragment))
+        ]
+        rng.shuffle(mates)
+        pairs.append(tuple(mates))
+    return pairs
+
+
+def write_fasta(path, sequences):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f">{number}\n{sequence}\n" for number, sequence in enumerate(sequences)))
+    return path
+
+
+def write_pairs(folder, pairs):
+    return {
+        f"r{side + 1}": [write_fasta(folder / f"{side}.fa", [pair[side] for pair in pairs])]
+        for side in (0, 1)
+    }
+
+
+def read_fasta(path):
+    records = (record.split("\n", 1) for record in ("\n" + path.read_text()).split("\n>")[1:])
+    return {title: lines.replace("\n", "") for title, lines in records}
+
+
+def read_gfa(path):
+    """Segments by name, and links as (from, strand, to, strand, overlap)."""
+    header, *rows = (line.split("\t") for line in path.read_text().splitlines())
+    assert header == ["H", "VN:Z:1.0"]
+    links = [(*row[1:5], int(row[5].removesuffix("M"))) for row in rows if row[0] == "L"]
+    return {row[1]: row[2] for row in rows if row[0] == "S"}, links
+
+
+def oriented(sequence, strand):
+    return sequence if strand == "+" else reverse_complement(sequence)
+
+
+def occurs_in(contig, genome):
+    return contig in genome or reverse_complement(contig) in genome
+
+
+def substitutions(contig, genome):
+    """The fewest mismatches of the whole contig against either strand, without gaps."""
+    fewest = len(contig)
+    for strand in genome, reverse_complement(genome):
+        probes = range(0, len(contig) - 25, 50)
+        starts = {hit.start() - at for at in probes for hit in re.finditer(contig[at : at + 25], strand)}
+        for start in starts:
+            if 0 <= start <= len(strand) - len(contig):
+                fewest = min(fewest, sum(map(str.__ne__, contig, strand[start:])))
+    return fewest
+
+
+@dataclass
+class Assembly:
+    folder: Path
+    recorder: Recorder
+
+    @property
+    def contigs(self):
+        return list(read_fasta(self.folder / "contigs.fa").values())
+
+    @property
+    def products(self):
+        return {name: (self.folder / name).read_bytes() for name in PRODUCTS}
+
+    def table(self, name="contigs.tsv"):
+        header, *rows = (line.split("\t") for line in (self.folder / name).read_text().splitlines())
+        return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def assemble_ingested(folder, ingested, compute, **settings):
+    recorder = Recorder()
+    assemble(
+        *ingested, AssemblySettings("sample", **settings), folder, folder / "checkpoints", compute, recorder
+    )
+    return Assembly(folder, recorder)
+
+
+def assemble_files(folder, files, compute, **settings):
+    return assemble_ingested(folder, ingest(folder, files, compute), compute, **settings)
+
+
+def assemble_pairs(folder, pairs, compute, **settings):
+    return assemble_files(folder, write_pairs(folder, pairs), compute, **settings)

@@ -1,0 +1,287 @@
+import random
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from statistics import mean, pvariance
+
+import pytest
+from genomes import (
+    assemble_files,
+    assemble_ingested,
+    assemble_pairs,
+    canonical,
+    occurs_in,
+    oriented,
+    random_bases,
+    read_fasta,
+    read_gfa,
+    read_pairs,
+    reverse_complement,
+    substitutions,
+    with_errors,
+    write_fasta,
+    write_pairs,
+)
+from support import ingest
+
+from sortig.assembly.checkpoint import Checkpoint
+from sortig.assembly.reads import Reads
+from sortig.errors import SortigError
+
+GENOME = random_bases(0, 12_000)
+REPEAT = random_bases(1, 1500)
+FLANKS = [random_bases(seed, 3000) for seed in range(2, 6)]
+REPETITIVE = REPEAT.join(FLANKS)
+
+
+def assert_whole(assembly, genome):
+    """One contig, which is right but for its thinly read ends."""
+    (contig,) = assembly.contigs
+    assert occurs_in(contig[100:-100], genome)
+    assert len(contig) > len(genome) - 200
+
+
+def community():
+    """Reads with all that makes a tie: strains, repeats, a circle, thin cover, Ns and uneven lengths."""
+    rng = random.Random(7)
+    pairs = read_pairs(REPETITIVE, 25) + read_pairs(with_errors(rng, REPETITIVE, 0.01), 12, seed=1)
+    pairs += read_pairs(GENOME, 4, seed=2) + read_pairs(random_bases(8, 2000), 30, circular=True)
+    for number in range(0, len(pairs), 7):
+        one, two = pairs[number]
+        cut = rng.choice([49, rng.randrange(99)])
+        pairs[number] = (one[:cut] + "N" + one[cut + 1 : 99], two[: rng.randrange(101)])
+    return pairs
+
+
+@pytest.mark.parametrize(("length", "insert", "last_k"), [(50, 200, 59), (150, 400, 141), (300, 600, 141)])
+def test_genome_comes_out_whole_at_any_read_length(tmp_path, compute, length, insert, last_k):
+    assembly = assemble_pairs(tmp_path, read_pairs(GENOME, 40, length=length, insert=insert), compute)
+    assert_whole(assembly, GENOME)
+    assert assembly.table()[0]["name"] == f"k{last_k}_0"
+
+
+def test_single_reads_and_the_longest_k(tmp_path, compute):
+    reads = [read for pair in read_pairs(GENOME, 30, length=300, insert=400) for read in pair]
+    assert_whole(
+        assemble_files(tmp_path, [write_fasta(tmp_path / "in.fa", reads)], compute, k_list=(31, 127, 255)),
+        GENOME,
+    )
+
+
+@pytest.mark.parametrize(("size", "depth"), [(5000, 30), (5000, 10), (700, 200)])
+def test_plasmid_is_whole_once_and_flagged(tmp_path, compute, size, depth):
+    plasmid = random_bases(9, size)
+    assembly = assemble_pairs(
+        tmp_path, read_pairs(GENOME, 30) + read_pairs(plasmid, depth, circular=True), compute
+    )
+    _, circle = assembly.contigs
+    assert len(circle) == size
+    assert occurs_in(circle, plasmid * 2)
+    assert [row["circular"] for row in assembly.table()] == ["0", "1"]
+    assert float(assembly.table()[1]["depth"]) == pytest.approx(depth, rel=0.03)
+    assert read_gfa(tmp_path / "contigs.gfa")[1] == [("k119_1", "+", "k119_1", "+", 0)]
+
+
+@pytest.mark.parametrize("repeat_length", [130, 250, 450, 1500])
+@pytest.mark.parametrize("depth", [12, 50])
+def test_repeat_longer_than_the_reads_is_never_joined_wrongly(tmp_path, compute, repeat_length, depth):
+    repeat = REPEAT[:repeat_length]
+    genome = FLANKS[0] + repeat + FLANKS[1] + reverse_complement(repeat) + FLANKS[2] + repeat + FLANKS[3]
+    contigs = assemble_pairs(tmp_path, read_pairs(genome, depth), compute).contigs
+    assert all(substitutions(contig, genome) <= 6 for contig in contigs)
+    assert all(any(occurs_in(flank[300:-300], contig) for contig in contigs) for flank in FLANKS)
+
+
+def test_mates_cross_a_repeat_that_no_read_spans(tmp_path, compute):
+    genome = REPEAT[:170].join(FLANKS)
+    assert_whole(assemble_pairs(tmp_path, read_pairs(genome, 50, insert=450), compute), genome)
+
+
+def test_thin_region_is_bridged_by_one_read(tmp_path, compute):
+    halves = [GENOME[i : i + 100] for i in range(0, 11_901, 4) if i + 100 <= 6000 or i >= 6020]
+    for name, reads, expected in ("apart", halves, 2), ("bridged", [*halves, GENOME[5960:6060]], 1):
+        contigs = assemble_files(
+            tmp_path / name, [write_fasta(tmp_path / f"{name}.fa", reads)], compute
+        ).contigs
+        assert len(contigs) == expected
+        assert all(occurs_in(contig, GENOME) for contig in contigs)
+
+
+def test_thin_region_is_bridged_by_mates_that_overlap_by_less_than_k(tmp_path, compute):
+    def pair(start):
+        return GENOME[start : start + 100], reverse_complement(GENOME[start + 200 : start + 300])
+
+    starts = [s for s in range(0, 11_701, 5) if all(at + 100 <= 6000 or at >= 6130 for at in (s, s + 200))]
+    assert_whole(assemble_pairs(tmp_path, [pair(start) for start in (*starts, 5784, 5868)], compute), GENOME)
+
+
+def test_order_strand_and_layout_of_reads_do_not_matter(tmp_path, compute):
+    pairs = community()
+    expected = assemble_pairs(tmp_path / "plain", pairs, compute).products
+    shuffled = [pair[:: random.Random(n).choice([1, -1])] for n, pair in enumerate(pairs)]
+    random.Random(1).shuffle(shuffled)
+    assert assemble_pairs(tmp_path / "shuffled", shuffled, compute).products == expected
+    flipped = [tuple(map(reverse_complement, pair)) for pair in pairs]
+    assert assemble_pairs(tmp_path / "flipped", flipped, compute).products == expected
+    interleaved = write_fasta(tmp_path / "both.fa", [read for pair in pairs for read in pair])
+    assert (
+        assemble_files(tmp_path / "interleaved", {"interleaved": [interleaved]}, compute).products == expected
+    )
+
+
+def test_lanes_and_single_reads_all_contribute(tmp_path, compute):
+    one, two = (
+        write_pairs(tmp_path / "a", read_pairs(GENOME[:4500], 30)),
+        write_pairs(tmp_path / "b", read_pairs(GENOME[4000:8500], 30, insert=450)),
+    )
+    single = write_fasta(tmp_path / "single.fa", [one for one, _ in read_pairs(GENOME[8000:], 60)])
+    files = {"r1": one["r1"] + two["r1"], "r2": one["r2"] + two["r2"], "files": [single]}
+    assert_whole(assemble_files(tmp_path, files, compute), GENOME)
+
+
+def test_streamed_reads_and_any_threads_give_the_same_bytes(tmp_path, compute, monkeypatch):
+    ingested = ingest(tmp_path, write_pairs(tmp_path, community() * 25), compute)
+    settings = {"k_list": (21, 39, 79), "min_count": 26}
+    expected = assemble_ingested(
+        tmp_path / "roomy", ingested, replace(compute, backend="cpu", threads=1), **settings
+    )
+    loads = []
+    load = Reads._load
+    monkeypatch.setattr(Reads, "_load", lambda *args: loads.append(args[2]) or load(*args))
+    tight = assemble_ingested(
+        tmp_path / "tight", ingested, replace(compute, gpu_memory=12 * 2**20, threads=3), **settings
+    )
+    assert len(set(loads)) > 5
+    assert loads.count(0) > 5
+    assert tight.products == expected.products
+
+
+def test_products_agree_with_each_other(tmp_path, compute):
+    assembly = assemble_pairs(tmp_path, community(), compute, contig_prefix="gut.", min_contig_length=300)
+    records, contigs = read_fasta(tmp_path / "contigs.fa"), assembly.contigs
+    names = [f"gut.k119_{number}" for number in range(len(contigs))]
+    assert contigs == sorted(contigs, key=lambda contig: (-len(contig), contig))
+    assert len(contigs[-1]) >= 300
+    for name, (title, contig) in zip(names, records.items(), strict=True):
+        assert re.fullmatch(rf"{name} flag=[013] multi=\d+\.\d{{4}} len={len(contig)}", title)
+
+    segments, links = read_gfa(tmp_path / "contigs.gfa")
+    assert segments == dict(zip(names, contigs, strict=True))
+    assert any(link[4] for link in links)
+    for one, strand, other, other_strand, overlap in links:
+        assert oriented(segments[one], strand).endswith(oriented(segments[other], other_strand)[:overlap])
+
+    rows = zip(names, contigs, assembly.table(), assembly.table("contigs.depth.tsv"), strict=True)
+    for name, contig, row, depths in rows:
+        assert (
+            (row["name"], row["length"])
+            == (depths["contigName"], depths["contigLen"])
+            == (name, str(len(contig)))
+        )
+        assert float(row["gc"]) == pytest.approx(mean(base in "GC" for base in contig), abs=1e-4)
+        assert row["depth"] == depths["totalAvgDepth"] == depths["sample"]
+
+    summary, total = assembly.recorder.summary, sum(map(len, contigs))
+    assert (summary["contigs"], summary["contig_bases"], summary["contig_longest"]) == (
+        len(contigs),
+        total,
+        len(contigs[0]),
+    )
+    assert summary["contig_n50"] == max(
+        len(c) for c in contigs if 2 * sum(len(d) for d in contigs if len(d) >= len(c)) >= total
+    )
+    assert {"k21/count", "k21/mercy", "k59/clean", "k59/extend", "k119/clean", "polish"} <= set(
+        assembly.recorder.stages
+    )
+
+
+def test_depth_is_that_of_the_reads(tmp_path, compute):
+    genome, rng = GENOME[:3000], random.Random(3)
+    starts = [0, 0, 0, 2900, 2900, 2900, *(rng.randrange(2901) for _ in range(900))]
+    reads = [genome[start : start + 100] for start in starts] + [
+        random_bases(seed, 100) for seed in range(50, 144)
+    ]
+    assembly = assemble_files(tmp_path, [write_fasta(tmp_path / "in.fa", reads)], compute)
+    depths = [sum(start <= position < start + 100 for start in starts) for position in range(3000)]
+    (row,) = assembly.table("contigs.depth.tsv")
+    assert assembly.contigs == [canonical(genome)]
+    assert (float(row["sample"]), float(row["sample-var"])) == pytest.approx(
+        (mean(depths), pvariance(depths)), abs=0.001
+    )
+    assert assembly.recorder.summary["reads_mapped"] == 0.906
+
+
+@pytest.mark.skipif(not shutil.which("metabat2"), reason="needs metabat2")
+def test_metabat_bins_contigs_by_genome(tmp_path, compute):
+    kinds = {6: (3, 1, 1, 3), 14: (1, 3, 3, 1)}
+    pieces = {
+        depth: [random_bases(100 * depth + n, 4000, weights) for n in range(15)]
+        for depth, weights in kinds.items()
+    }
+    pairs = [
+        pair for depth in kinds for piece in pieces[depth] for pair in read_pairs(piece, 2 * depth, errors=0)
+    ]
+    assemble_pairs(tmp_path, pairs, compute, k_list=(31,))
+    command = "metabat2 -i contigs.fa -a contigs.depth.tsv -o bins/bin -m 1500 -s 10000 --seed 1 -t 1"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    bins = [read_fasta(path).values() for path in (tmp_path / "bins").glob("*.fa")]
+    sources = [
+        {depth for depth in kinds for contig in contigs if occurs_in(contig, " ".join(pieces[depth]))}
+        for contigs in bins
+    ]
+    assert sorted(set(map(tuple, sources))) == [(6,), (14,)]
+
+
+@pytest.fixture
+def interrupted(tmp_path, compute, monkeypatch):
+    """The ingested reads of a job in `tmp_path / "job"` that died after saving k = 39."""
+    ingested = ingest(tmp_path, write_pairs(tmp_path, community()), compute)
+    save = Checkpoint.save
+
+    def save_and_die(checkpoint, device, graph):
+        save(checkpoint, device, graph)
+        if graph.k == 39:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save", save_and_die)
+        assemble_ingested(tmp_path / "job", ingested, compute)
+    return ingested
+
+
+@pytest.mark.parametrize("fault", [None, "flipped byte", "truncated", "other settings", "other reads"])
+def test_resumes_only_from_a_sound_checkpoint(tmp_path, compute, interrupted, fault):
+    (saved,) = (tmp_path / "job" / "checkpoints").iterdir()
+    content = bytearray(saved.read_bytes())
+    content[len(content) // 2] ^= fault == "flipped byte"
+    saved.write_bytes(content[: -50 if fault == "truncated" else None])
+    settings = {"min_count": 3 if fault == "other settings" else 2}
+    if fault == "other reads":
+        interrupted = ingest(tmp_path / "new", write_pairs(tmp_path / "new", community()[::-1]), compute)
+
+    resumed = assemble_ingested(tmp_path / "job", interrupted, compute, **settings)
+    assert ("k29/clean" in resumed.recorder.stages) == (fault is not None)
+    assert (
+        resumed.products == assemble_ingested(tmp_path / "clean", interrupted, compute, **settings).products
+    )
+    assert not saved.parent.exists()
+
+
+@pytest.mark.parametrize("reads", [["", "ACGT", "N" * 80], [GENOME[:100]] * 5], ids=["no k-mer", "too short"])
+def test_no_contig_gives_empty_valid_products(tmp_path, compute, reads):
+    assembly = assemble_files(tmp_path, [write_fasta(tmp_path / "in.fa", reads)], compute)
+    assert assembly.contigs == assembly.table() == assembly.table("contigs.depth.tsv") == []
+    assert read_gfa(tmp_path / "contigs.gfa") == ({}, [])
+    assert assembly.recorder.summary["empty"]
+
+
+def test_long_reads_are_refused(tmp_path, compute):
+    with pytest.raises(SortigError, match=r"long\.fa: has a record of 12,000 bases.*up to 1,000.*unitigs"):
+        assemble_files(tmp_path, [write_fasta(tmp_path / "long.fa", [GENOME])], compute)
+
+
+def test_graph_beyond_the_budget_is_refused_after_counting(tmp_path, compute):
+    pairs = read_pairs(random_bases(1, 200_000), 6, errors=0)
+    with pytest.raises(SortigError, match=r"k-mers needs \d+MB.*gpu_memory.*assembly_min_count"):
+        assemble_pairs(tmp_path, pairs, replace(compute, gpu_memory=16 * 2**20))

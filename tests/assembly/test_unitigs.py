@@ -1,0 +1,182 @@
+import random
+import shutil
+import subprocess
+import tarfile
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from genomes import (
+    canonical,
+    oriented,
+    random_bases,
+    read_fasta,
+    read_gfa,
+    read_pairs,
+    reverse_complement,
+    with_errors,
+    write_fasta,
+)
+from support import ingest
+
+from sortig.errors import SortigError
+from sortig.graph import counted, text
+from sortig.graph.unitigs import write_unitigs
+from sortig.settings import Table
+from sortig.telemetry import Recorder
+
+GENOMES = Path(__file__).parents[3] / "shared" / "data" / "genomes.tar.xz"
+
+
+def build_unitigs(folder, sequences, k, compute, min_count=1):
+    reference, _ = ingest(folder, [write_fasta(folder / "in.fa", sequences)], compute)
+    recorder = Recorder()
+    table = Table("counts", k, canonical=True, min_count=min_count)
+    write_unitigs(reference, table, folder / "unitigs.fa", folder / "unitigs.gfa", compute, recorder)
+    return read_fasta(folder / "unitigs.fa"), recorder.summary
+
+
+def kmers_of(sequence, k):
+    return [canonical(sequence[i : i + k]) for i in range(len(sequence) - k + 1)]
+
+
+def check_against_brute_force(folder, sequences, k, compute, min_count=1):
+    records, summary = build_unitigs(folder, sequences, k, compute, min_count)
+    counts = Counter(kmer for sequence in sequences for kmer in kmers_of(sequence, k) if "N" not in kmer)
+    kept = {kmer for kmer, count in counts.items() if count >= min_count}
+    unitigs = list(records.values())
+    assert sorted(kmer for unitig in unitigs for kmer in kmers_of(unitig, k)) == sorted(kept)
+    assert (summary["unitigs"], summary["unitig_bases"]) == (len(unitigs), sum(map(len, unitigs)))
+
+    def successors(kmer):
+        return [kmer[1:] + base for base in "ACGT" if canonical(kmer[1:] + base) in kept]
+
+    def joins(kmer):
+        after = successors(kmer)
+        return len(after) == 1 and len(successors(reverse_complement(after[0]))) == 1
+
+    strands = {
+        (str(n), strand): oriented(unitig, strand) for n, unitig in enumerate(unitigs) for strand in "+-"
+    }
+    starting = defaultdict(list)
+    for end, sequence in strands.items():
+        assert all(joins(sequence[i : i + k]) for i in range(len(sequence) - k))
+        last = sequence[-k:]
+        assert not joins(last) or successors(last)[0] in (sequence[:k], reverse_complement(last))
+        starting[sequence[: k - 1]].append(end)
+    overlaps = {(*end, *other) for end, s in strands.items() for other in starting[s[len(s) - k + 1 :]]}
+
+    titled = set()
+    for number, (title, unitig) in enumerate(records.items()):
+        name, length, total, mean, *links = title.split()
+        count = sum(counts[kmer] for kmer in kmers_of(unitig, k))
+        assert (name, length, total) == (str(number), f"LN:i:{len(unitig)}", f"KC:i:{count}")
+        assert float(mean.removeprefix("km:f:")) == pytest.approx(count / (len(unitig) - k + 1), abs=0.051)
+        titled |= {(name, *link.split(":")[1:]) for link in links}
+    assert titled == overlaps
+
+    segments, links = read_gfa(folder / "unitigs.gfa")
+    flip = {"+": "-", "-": "+"}
+    once = {min((a, s, b, t), (b, flip[t], a, flip[s])) for a, s, b, t in overlaps}
+    assert segments == {str(number): unitig for number, unitig in enumerate(unitigs)}
+    assert sorted(min((a, s, b, t), (b, flip[t], a, flip[s])) for a, s, b, t, _ in links) == sorted(once)
+    assert {link[4] for link in links} <= {k - 1}
+    return unitigs
+
+
+@pytest.mark.parametrize("k", [1, 3, 5, 9, 31, 33, 65, 255])
+def test_tangled_sequences_match_brute_force(tmp_path, compute, k):
+    rng = random.Random(k)
+    genome, ring, arm = random_bases(k, 900), random_bases(k + 1, 400), random_bases(k + 2, 300)
+    sequences = [
+        genome,
+        with_errors(rng, genome, 0.003),
+        reverse_complement(genome[200:700]) + "N" + genome[:80],
+    ]
+    sequences += [ring * 2, arm + reverse_complement(arm), "A" * 300, "AC" * 200, "AT" * 200, "ACG" * 130]
+    check_against_brute_force(tmp_path, sequences, k, compute)
+
+
+@pytest.mark.parametrize("sequence", ["AACCGTAACC", "GGATCAGCTGATCC"], ids=["cycle", "hairpin"])
+def test_cycle_and_hairpin_hold_each_kmer_once(tmp_path, compute, sequence):
+    check_against_brute_force(tmp_path, [sequence], 5, compute)
+
+
+def test_many_cycles_each_become_one_unitig(tmp_path, compute):
+    rings = [random_bases(size, size) for size in (*range(20, 70), 5000)]
+    unitigs = check_against_brute_force(tmp_path, [ring * 3 for ring in rings], 21, compute)
+    assert sorted(map(len, unitigs)) == [len(ring) + 20 for ring in rings]
+
+
+def test_min_count_and_small_pages(tmp_path, compute, monkeypatch):
+    monkeypatch.setattr(text, "MAX_PAGE_BYTES", 200)
+    reads = [read for pair in read_pairs(random_bases(1, 3000), 20, errors=0.02) for read in pair]
+    assert len(check_against_brute_force(tmp_path, reads, 15, compute, min_count=2)) > 20
+
+
+def test_no_kmers_give_empty_valid_files(tmp_path, compute):
+    records, summary = build_unitigs(tmp_path, ["ACGTACG"], 31, compute)
+    assert records == {}
+    assert read_gfa(tmp_path / "unitigs.gfa") == ({}, [])
+    assert summary == {"unitigs": 0, "unitig_bases": 0, "empty": True}
+
+
+def test_even_k_is_refused(tmp_path, compute):
+    with pytest.raises(SortigError, match="odd k"):
+        build_unitigs(tmp_path, ["ACGTACG"], 4, compute)
+
+
+def test_graph_beyond_the_budget_is_refused_with_a_need_that_suffices(tmp_path, compute):
+    genome = [random_bases(1, 400_000)]
+    with pytest.raises(
+        counted.GraphTooLargeError, match=r"399,970 k-mers needs \d+MB.*gpu_memory.*min_count"
+    ) as error:
+        build_unitigs(tmp_path / "small", genome, 31, replace(compute, gpu_memory=16 * 2**20))
+    assert not (tmp_path / "small" / "unitigs.fa").exists()
+    records, _ = build_unitigs(
+        tmp_path / "enough", genome, 31, replace(compute, gpu_memory=error.value.needed)
+    )
+    assert [canonical(unitig) for unitig in records.values()] == [canonical(genome[0])]
+
+
+def test_automatic_memory_grows_to_fit_the_graph(tmp_path, compute, monkeypatch):
+    monkeypatch.setattr(counted, "LEAST_WANTED_BYTES", 16 * 2**20)
+    _, summary = build_unitigs(tmp_path, [random_bases(1, 1_000_000)], 31, compute)
+    assert summary["unitigs"] == 1
+
+
+def up_to_strand_and_rotation(unitigs, k):
+    return sorted(
+        (len(unitig), min(kmers_of(unitig, k)) if unitig[: k - 1] == unitig[1 - k :] else canonical(unitig))
+        for unitig in unitigs
+    )
+
+
+@pytest.fixture(scope="module")
+def real_strains():
+    if not GENOMES.exists():
+        pytest.skip("needs the shared genomes")
+    strains = []
+    with tarfile.open(GENOMES, "r|xz") as archive:
+        for member in archive:
+            if member.name.endswith(".fa"):
+                lines = archive.extractfile(member).read().decode().split(">")[1].splitlines()
+                strains.append("".join(lines[1:])[:300_000])
+            if len(strains) == 2:
+                return strains
+
+
+@pytest.mark.skipif(not shutil.which("bcalm"), reason="needs bcalm")
+@pytest.mark.parametrize("k", [21, 31, 63])
+@pytest.mark.parametrize("min_count", [1, 2], ids=["genomes", "reads"])
+def test_unitigs_equal_bcalms(tmp_path, compute, real_strains, k, min_count):
+    sequences = real_strains
+    if min_count == 2:
+        sequences = [read for pair in read_pairs(real_strains[0][:40_000], 20, errors=0.01) for read in pair]
+    records, _ = build_unitigs(tmp_path, sequences, k, compute, min_count)
+    options = f"-in in.fa -out peer -kmer-size {k} -abundance-min {min_count} -nb-cores 1 -minimizer-size 6"
+    subprocess.run(["bcalm", *options.split()], cwd=tmp_path, check=True, capture_output=True)
+    expected = read_fasta(tmp_path / "peer.unitigs.fa").values()
+    assert len(expected) > 10
+    assert up_to_strand_and_rotation(records.values(), k) == up_to_strand_and_rotation(expected, k)
