@@ -24,8 +24,8 @@ class ArrayWriter:
         self._path, self.dtype, self._columns = path, np.dtype(dtype), columns
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         self._end = max(os.fstat(self._descriptor).st_size, HEADER_BYTES)
-        # Writes to one file run one at a time anyway, and threads that spin for it in the kernel slow them.
-        self._turn = threading.Lock()
+        # Writes to one file take turns in the kernel, where each thread that waits burns a core.
+        self._turn = threading.Semaphore(2)
         self.all_zero = True
         """Whether all that `append_sparse` was given is zero."""
 

@@ -128,8 +128,8 @@ class Device(ABC):
         return indices
 
     def _in_pieces(self, size: int, move: Callable[[int, int], object]) -> None:
-        starts = range(0, size, TRANSFER_BYTES)
-        list(self.workers.map(lambda start: move(start, min(start + TRANSFER_BYTES, size)), starts))
+        piece = TRANSFER_BYTES if size >= TRANSFER_BYTES * self.threads else TRANSFER_BYTES // 4
+        list(self.workers.map(lambda start: move(start, min(start + piece, size)), range(0, size, piece)))
 
 
 @kernel
