@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from support import build, ingest, sort_shards
 
+from sortig import open_counts
 from sortig.errors import SortigError
 from sortig.sequence.reference import Reference
 from sortig.settings import NAMED_SEEDS, Compute, Table
@@ -137,6 +138,24 @@ def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
             found[int.from_bytes(row.astype(">u8").tobytes())] = count
     expected = Counter(key for key, _ in windows_of(records, table))
     assert found == {number(key) << 46: count for key, count in expected.items() if count > 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (">a\r\nAACCG\r\nTTAGC", {"AACCG": 1, "AACGG": 1, "ACCGT": 1, "CGTTA": 1, "CTAAC": 1, "GCTAA": 1}),
+        ("@a\nAAC\nCGT\n+\nIII\n@II\n", {"AACCG": 1, "ACCGT": 1}),
+        (">a\nAACCGT\n>\n\n>c\nAACCGT\n", {"AACCG": 2, "ACCGT": 2}),
+        (">a\naaccgu\n", {"AACCG": 1, "ACCGT": 1}),
+        (">a\nAACCGNTTAGCA\n", {"AACCG": 1, "GCTAA": 1, "TAGCA": 1}),
+        (">a\n" + "G" * 70_004, {"CCCCC": 70_000}),
+    ],
+    ids=["crlf", "wrapped fastq", "empty record", "lowercase and U", "N", "one base"],
+)
+def test_input_forms_give_the_expected_counts(tmp_path, compute, text, expected):
+    (path := tmp_path / "in").write_bytes(text.encode())
+    table = open_counts(build(tmp_path, [path], Table("counts", 5, canonical=True), compute))
+    assert dict(zip(table.decode(table.kmers), table.counts.tolist(), strict=True)) == expected
 
 
 def test_runs_are_the_unbroken_bases(tmp_path, compute):

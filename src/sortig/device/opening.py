@@ -29,7 +29,7 @@ def open_device(compute: Compute, recorder: Recorder, wanted_bytes: int) -> Iter
             else:
                 device = _open_cpu(compute, recorder, wanted)
         stack.callback(device.close)
-        log.info(f"backend {recorder.backend} {recorder.device}: a budget of {device.budget / MB:,.0f} MB")
+        log.info(f"on {recorder.device or 'the CPU'}, with a budget of {device.budget / MB:,.0f} MB")
         yield device
 
 
