@@ -6,12 +6,11 @@ from pathlib import Path
 
 from sortig.assembly.bridging import bridge
 from sortig.assembly.checkpoint import Checkpoint
-from sortig.assembly.cleaning import Cleaner
+from sortig.assembly.cleaning import prune, remove_tips, simplify
 from sortig.assembly.contigs import write_contigs
 from sortig.assembly.growth import grow
 from sortig.assembly.junctions import crossings_of_paths, crossings_of_reads, forced_kmers, mercy_kmers
 from sortig.assembly.kmers import ONE_READ, at_depth
-from sortig.assembly.knobs import knob
 from sortig.assembly.reads import Library, Reads, open_libraries
 from sortig.assembly.scanning import scanner_of_starts
 from sortig.assembly.walking import BACK, extend_ends, index_contigs
@@ -22,10 +21,13 @@ from sortig.graph.counted import counted_graph, with_room_for_graph
 from sortig.kernel.language import I64, kernel
 from sortig.sequence.reference import Reference
 from sortig.settings import MAX_K, AssemblySettings, Compute, Source, Table
-from sortig.telemetry import Recorder, Stage, log
+from sortig.telemetry import Recorder, log
 
 USUAL_KS = (21, 29, 39, 59, 79, 99, 119, 141)
 LEAST_K = 11
+VARIANT_SHARE = 20
+"""A bubble's lesser branch is taken for a variant above this percentage of the greater one's depth."""
+BRIDGING_ROUNDS = 2
 GRAPH_ROOM = 2
 """Later graphs outgrow the counted one, and share the device with the reads."""
 
@@ -59,7 +61,7 @@ def assemble(
             with _step(device, graph, "mercy"):
                 graph = _add_mercy(device, graph, reads)
         for next_k in ks[ks.index(graph.k) + 1 :]:
-            graph = _carry(device, graph, reads, ks, next_k)
+            graph = _carry(device, graph, reads, next_k)
             with recorder.stage("checkpoint"):
                 checkpoint.save(device, graph)
         recorder.summary.update(write_contigs(device, _finish(device, graph, reads), reads, settings, folder))
@@ -82,10 +84,10 @@ def choose_ks(settings: AssemblySettings, libraries: list[Library]) -> list[int]
 
 
 @contextmanager
-def _step(device: Device, graph: Graph, name: str) -> Iterator[Stage]:
+def _step(device: Device, graph: Graph, name: str) -> Iterator[None]:
     log.info(f"k={graph.k}: {name}, {len(graph.weight):,} unitigs")
-    with device.recorder.stage(f"k{graph.k}"), device.recorder.stage(name, items=len(graph.weight)) as row:
-        yield row
+    with device.recorder.stage(f"k{graph.k}"), device.recorder.stage(name, items=len(graph.weight)):
+        yield
 
 
 @kernel
@@ -98,47 +100,29 @@ def _add_mercy(device: Device, graph: Graph, reads: Reads) -> Graph:
     return grow(device, graph, [mercy_kmers(device, graph, reads)], graph.k)
 
 
-def _carry(device: Device, graph: Graph, reads: Reads, ks: list[int], next_k: int) -> Graph:
+def _carry(device: Device, graph: Graph, reads: Reads, next_k: int) -> Graph:
+    """Variants go forward beside the merged path through them, since a longer k may tell strains apart."""
     with _step(device, graph, "clean"):
-        cleaner = Cleaner(device, graph)
-        cleaner.remove_tips()
-        cleaner.simplify(knob("share", 100), knob("long", 100))
-        varied = cleaner.graph
-        cleaner.simplify(100, knob("long2", 100))
-        merged = cleaner.graph
-        if knob("pruned", 1):
-            cleaner.prune()
+        varied = simplify(device, remove_tips(device, graph), VARIANT_SHARE)
+        merged = simplify(device, varied)
     with _step(device, merged, "extend"):
-        on = [varied, merged, cleaner.graph][knob("localon", 1)]
-        extensions = extend_ends(device, on, index_contigs(device, on), reads, next_k - 1).paths
+        extensions = extend_ends(device, merged, index_contigs(device, merged), reads, next_k - 1)
     with _step(device, varied, "thread"):
-        support = ONE_READ
-        if knob("scale", 0):
-            support = (
-                ONE_READ
-                * min((150 - ks[0] + 1), knob("scale", 0) * max(150 - next_k + 1, 1))
-                // max(150 - next_k + 1, 1)
-            )
         scanner = scanner_of_starts(device, varied.unitigs, varied.k)
-        parts = [crossings_of_reads(device, varied, scanner, reads, next_k, support)]
-    with _step(device, varied, "build"):
-        parts += [forced_kmers(device, merged, next_k), at_depth(device, extensions, ONE_READ)]
-        for which, paths in ("merged", merged), ("pruned", cleaner.graph):
-            mode = knob(which, 2 if which == "merged" else 1)
-            if mode:
-                found = crossings_of_paths(device, varied, scanner, paths, next_k)
-                parts.append(found if mode == 2 else at_depth(device, found.sequences, ONE_READ))
-        return grow(device, varied, parts, next_k)
+        additions = [
+            crossings_of_reads(device, varied, scanner, reads, next_k),
+            crossings_of_paths(device, varied, scanner, merged, next_k),
+            forced_kmers(device, merged, next_k),
+            at_depth(device, extensions.paths, ONE_READ),
+        ]
+    with _step(device, varied, "grow"):
+        return grow(device, varied, additions, next_k)
 
 
 def _finish(device: Device, graph: Graph, reads: Reads) -> Graph:
     with _step(device, graph, "clean"):
-        cleaner = Cleaner(device, graph)
-        cleaner.remove_tips()
-        cleaner.simplify(100, knob("long3", 100))
-        cleaner.prune()
-    graph = cleaner.graph
-    for _ in range(knob("bridge", 2)):
+        graph = prune(device, simplify(device, remove_tips(device, graph)))
+    for _ in range(BRIDGING_ROUNDS):
         with _step(device, graph, "bridge"):
             seeds = index_contigs(device, graph)
             graph = bridge(device, graph, seeds, extend_ends(device, graph, seeds, reads, BACK))

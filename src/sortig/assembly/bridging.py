@@ -1,6 +1,6 @@
 """Joins finished contigs across repeats and thin gaps that mates span but the last k cannot.
 
-Two ends are joined only if the walk from each runs into the other, and no third walk runs into either.
+Two ends are joined only if the walk from each runs into the other, and outweighs all other walks that do.
 """
 
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.assembly.junctions import spell
-from sortig.assembly.knobs import knob
 from sortig.assembly.mapping import (
     CONTIG,
     FIELDS,
@@ -28,6 +27,11 @@ from sortig.kernel.language import I32, I64, U8, atomic_add, helper, kernel, loc
 
 LEAST_ENTRY = 20
 """How far a walk must run into the bases that are a contig's own."""
+LEAST_SCORE = 85
+"""Percent of a perfect placement's: 1.5% of the bases may differ."""
+DOMINANCE = 65
+"""Percent of the depth of all that run into a contig. Two majorities share a copy, so their join is real."""
+DEPTH_RATIO = 3
 BRIDGE_BASES = WALK_BASES + BACK
 
 
@@ -39,13 +43,10 @@ class Meetings(NamedTuple):
     """The bases between the two; negative where they overlap."""
     arrivals: I64
     """For each oriented contig, the summed depth of the contigs whose walks run into its start."""
-    least_score: int
-    ratio: int
-    dominance: int
 
 
 class Joins(NamedTuple):
-    """Node c is contig c; the bridge of walk w follows the contigs as node w."""
+    """The nodes are the contigs, then a possible bridge for each walk."""
 
     following: I32
     kept: U8
@@ -54,9 +55,7 @@ class Joins(NamedTuple):
 
 
 @kernel
-def meet_contigs(
-    walk: int, graph: Graph, seeds: Seeds, walks: Extensions, meetings: Meetings, entry: int
-) -> None:
+def meet_contigs(walk: int, graph: Graph, seeds: Seeds, walks: Extensions, meetings: Meetings) -> None:
     x = walks.ends[walk]
     length = walks.paths.length[walk]
     places = local(PLACEMENT_WORDS)
@@ -69,8 +68,8 @@ def meet_contigs(
         if (
             gap > -graph.k
             and places[row + OFFSET] <= 0
-            and reach >= shared + entry
-            and 100 * places[row + SCORE] >= meetings.least_score * reach
+            and reach >= shared + LEAST_ENTRY
+            and 100 * places[row + SCORE] >= LEAST_SCORE * reach
         ):
             meetings.contig[x * MAX_PLACEMENTS + index] = y
             meetings.gap[x * MAX_PLACEMENTS + index] = gap
@@ -78,22 +77,14 @@ def meet_contigs(
 
 
 @helper
-def dominates(graph: Graph, meetings: Meetings, x: int, y: int) -> bool:
-    return 100 * depth_of(graph, x) >= meetings.dominance * meetings.arrivals[y]
+def may_follow(graph: Graph, meetings: Meetings, x: int, y: int) -> bool:
+    depth = depth_of(graph, x)
+    return 100 * depth >= DOMINANCE * meetings.arrivals[y] and depth <= DEPTH_RATIO * depth_of(graph, y)
 
 
 @helper
 def is_mutual(graph: Graph, meetings: Meetings, x: int, y: int, gap: int) -> bool:
-    if (
-        y == NONE
-        or y == x ^ 1
-        or not dominates(graph, meetings, x, y)
-        or not dominates(graph, meetings, y ^ 1, x ^ 1)
-    ):
-        return False
-    if 100 * max(depth_of(graph, x), depth_of(graph, y)) > meetings.ratio * min(
-        depth_of(graph, x), depth_of(graph, y)
-    ):
+    if y == x ^ 1 or not may_follow(graph, meetings, x, y) or not may_follow(graph, meetings, y ^ 1, x ^ 1):
         return False
     found = False
     for entry in range((y ^ 1) * MAX_PLACEMENTS, ((y ^ 1) + 1) * MAX_PLACEMENTS):
@@ -107,11 +98,9 @@ def partner_of(graph: Graph, meetings: Meetings, x: int) -> tuple[int, int]:
     partner = NONE
     least = WALK_BASES
     for entry in range(x * MAX_PLACEMENTS, (x + 1) * MAX_PLACEMENTS):
-        if meetings.gap[entry] < least and is_mutual(
-            graph, meetings, x, meetings.contig[entry], meetings.gap[entry]
-        ):
-            partner = meetings.contig[entry]
-            least = meetings.gap[entry]
+        y, gap = meetings.contig[entry], meetings.gap[entry]
+        if y != NONE and gap < least and is_mutual(graph, meetings, x, y, gap):
+            partner, least = y, gap
     return partner, least
 
 
@@ -133,10 +122,9 @@ def build_bridge(walk: int, graph: Graph, walks: Extensions, meetings: Meetings,
     overlap = graph.k - 1
     length = graph.unitigs.length[x >> 1]
     position = spell(graph, x, length - overlap, overlap, text, walk * BRIDGE_BASES)
+    beyond = walks.paths.start[walk] + min(length, BACK)
     for i in range(gap):
-        append_base(
-            text, position + i, read_base(walks.paths.text, walks.paths.start[walk] + min(length, BACK) + i)
-        )
+        append_base(text, position + i, read_base(walks.paths.text, beyond + i))
     spell(graph, y, max(-gap, 0), overlap - max(-gap, 0), text, position + max(gap, 0))
     joins.bridges.length[walk] = 2 * overlap + gap
     joins.weight[walk] = (overlap + gap) * min(depth_of(graph, x), depth_of(graph, y))
@@ -172,11 +160,8 @@ def bridge(device: Device, graph: Graph, seeds: Seeds, walks: Extensions) -> Gra
         device.full(entries, NONE, np.int32),
         device.zeros(entries, np.int32),
         device.zeros(2 * contigs, np.int64),
-        knob("score", 85),
-        knob("ratio", 300),
-        knob("dom", 65),
     )
-    device.run(meet_contigs, count, graph, seeds, walks, meetings, knob("entry", LEAST_ENTRY))
+    device.run(meet_contigs, count, graph, seeds, walks, meetings)
     joins = Joins(
         device.full(2 * (contigs + count), NONE, np.int32),
         device.full(contigs + count, 1, np.uint8),

@@ -48,7 +48,7 @@ class Checkpoint:
     def _read(self) -> dict[str, np.ndarray]:
         try:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                if archive.zip.testzip() or archive["facts"] != self._facts:
+                if zipfile.ZipFile(file).testzip() or archive["facts"] != self._facts:
                     raise ValueError("it is damaged, or was made from other reads or settings")
                 return {name: archive[name] for name in (*Sequences._fields, "weight", "k", "budget")}
         except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError) as error:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from sortig.assembly.kmers import ONE_READ
-from sortig.assembly.knobs import knob
 from sortig.assembly.verdicts import (
     CHANGED,
     DROP,
@@ -26,6 +25,9 @@ from sortig.kernel.language import I64, U8, helper, kernel, popcount
 
 ROUNDS = 5
 LOW_DEPTH = 2 * ONE_READ
+FIRST_TIP_RIVAL, LATER_TIP_RIVAL = 50, 800
+"""Percent of a tip's depth. Later tips may be true branches whose link was cut, so more is asked."""
+FIRST_LOCAL_SHARE, LAST_LOCAL_SHARE = 10, 20
 
 
 @helper
@@ -52,61 +54,55 @@ def tip_limit(k: int) -> int:
     return min(2 * k, 301 - k)
 
 
-class Cleaner:
-    def __init__(self, device: Device, graph: Graph) -> None:
-        self.graph = graph
-        self._device = device
-        self._limit = tip_limit(graph.k)
-        self._least_spared = LARGEST
+def remove_tips(device: Device, graph: Graph) -> Graph:
+    """Shortest first, so that a true branch is not taken for a tip because its own tips split it."""
+    for limit in tip_limit(graph.k) // 4, tip_limit(graph.k):
+        graph, _ = _apply(device, graph, (judge_tip, limit, FIRST_TIP_RIVAL))
+    return graph
 
-    def remove_tips(self) -> None:
-        """Shortest first, so that a true branch is not taken for a tip because its own tips split it."""
-        for divisor in (4, 1) if knob("fuse", 0) else (16, 4, 2, 1):
-            self._apply((judge_tip, self._limit // divisor, knob("tip0", 50)))
 
-    def simplify(self, bubble_share: int, long_share: int) -> None:
-        judges = [
-            (judge_bubble, bubble_share, long_share, knob("detach", 400)),
-            (judge_weak_link, knob("weak", 10)),
-            (judge_low_depth, self._limit, 10, LOW_DEPTH),
-            (judge_tip, self._limit, knob("tip1", 800)),
-        ]
-        for _ in range(ROUNDS):
-            if not (
-                self._apply(*judges) if knob("fuse", 0) else any([self._apply(judge) for judge in judges])
-            ):
-                break
+def simplify(device: Device, graph: Graph, bubble_share: int = 100) -> Graph:
+    """Pop bubbles whose lesser branch has at most that percentage of the other's depth; cut weak links."""
+    limit = tip_limit(graph.k)
+    for _ in range(ROUNDS):
+        before = graph
+        graph, _ = _apply(
+            device,
+            graph,
+            (judge_bubble, bubble_share),
+            (judge_weak_link,),
+            (judge_low_depth, limit, FIRST_LOCAL_SHARE, LOW_DEPTH),
+            (judge_tip, limit, LATER_TIP_RIVAL),
+        )
+        if graph is before:
+            break
+    return graph
 
-    def prune(self) -> None:
-        """Drop unitigs far below the local depth, faintest first, since each drop may rescue another."""
-        cutoff = LOW_DEPTH
-        while (
-            self._apply((judge_low_depth, self._limit, knob("prune", 20), cutoff))
-            or self._least_spared < LARGEST
-        ):
-            cutoff = (
-                max(cutoff, self._least_spared if self._least_spared < LARGEST else 0)
-                * (8 if knob("fuse", 0) else 5)
-                // 4
-            )
-        self._apply((judge_bubble, 100, knob("long2", 100), knob("detach", 400)))
 
-    def _apply(self, *judges: tuple[Any, ...]) -> bool:
-        device, graph, count = self._device, self.graph, len(self.graph.weight)
-        verdicts = Verdicts(device.zeros(count, np.uint8), device.full(2, LARGEST, np.int64))
-        for judge, *args in judges:
-            device.run(judge, count, graph, verdicts, *args)
-        news = device.download(verdicts.news)
-        self._least_spared = int(news[LEAST_SPARED])
-        if news[CHANGED] == LARGEST:
-            return False
+def prune(device: Device, graph: Graph) -> Graph:
+    """Drop short unitigs far below the local depth, faintest first, since each drop may rescue another."""
+    cutoff = LOW_DEPTH
+    while True:
+        before = graph
+        graph, spared = _apply(device, graph, (judge_low_depth, tip_limit(graph.k), LAST_LOCAL_SHARE, cutoff))
+        if spared < LARGEST:
+            cutoff = 2 * spared
+        elif graph is before:
+            return _apply(device, graph, (judge_bubble, 100))[0]
+
+
+def _apply(device: Device, graph: Graph, *judges: tuple[Any, ...]) -> tuple[Graph, int]:
+    """Run each kernel with its arguments. Returns what is left, and the least depth that a cutoff spared."""
+    count = len(graph.weight)
+    verdicts = Verdicts(device.zeros(count, np.uint8), device.full(2, LARGEST, np.int64))
+    for judge, *args in judges:
+        device.run(judge, count, graph, verdicts, *args)
+    news = device.download(verdicts.news)
+    if news[CHANGED] != LARGEST:
         flags = device.empty(count, np.uint8)
         device.run(flag_survivors, count, graph, verdicts.marks, flags)
-        survivors = device.nonzero(flags)
-        nodes, weight = (
-            views(device, graph.unitigs.text, len(survivors)),
-            device.empty(len(survivors), np.int64),
-        )
-        device.run(view_survivor, len(survivors), survivors, graph, verdicts.marks, nodes, weight)
-        self.graph = compact(device, nodes, weight, graph.k)
-        return True
+        kept = device.nonzero(flags)
+        nodes, weight = views(device, graph.unitigs.text, len(kept)), device.empty(len(kept), np.int64)
+        device.run(view_survivor, len(kept), kept, graph, verdicts.marks, nodes, weight)
+        graph = compact(device, nodes, weight, graph.k)
+    return graph, int(news[LEAST_SPARED])

@@ -49,8 +49,8 @@ def measure_pair(pair: int, batch: Batch, seeds: Seeds, sampling: int, spans: I3
     two = one + batch.gap
     if pair_hash(reads, one, two) % sampling:
         return
-    x, start, _ = best_place(seeds, reads.text, reads.start[one], reads.length[one])
-    y, other, _ = best_place(seeds, reads.text, reads.start[two], reads.length[two])
+    x, start = best_place(seeds, reads.text, reads.start[one], reads.length[one])
+    y, other = best_place(seeds, reads.text, reads.start[two], reads.length[two])
     if x == NONE or x >> 1 != y >> 1:
         return
     x, start = as_sequenced(seeds.contigs, reads, one, x, start, 0)

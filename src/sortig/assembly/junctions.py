@@ -7,7 +7,6 @@ import numpy as np
 
 from sortig.assembly.collecting import Found, append, collect
 from sortig.assembly.kmers import ONE_READ, Pieces, count_pieces
-from sortig.assembly.knobs import knob
 from sortig.assembly.reads import Reads
 from sortig.assembly.scanning import Scanner, admit, closed_scanner, next_candidate
 from sortig.device.base import Device
@@ -27,6 +26,7 @@ from sortig.graph.sequences import (
 from sortig.kernel.language import I64, U64, helper, kernel
 
 CHUNK = 256
+FLANK_SHARE = 50
 
 
 @kernel
@@ -106,11 +106,9 @@ def append_crossings(
 
 
 @kernel
-def thread_read(
-    read: int, found: Found, reads: Sequences, graph: Graph, scanner: Scanner, step: int, support: int
-) -> None:
+def thread_read(read: int, found: Found, reads: Sequences, graph: Graph, scanner: Scanner, step: int) -> None:
     if reads.length[read] >= graph.k + step:
-        append_crossings(found, graph, scanner, reads.start[read], reads.length[read], step, support)
+        append_crossings(found, graph, scanner, reads.start[read], reads.length[read], step, ONE_READ)
 
 
 @kernel
@@ -125,13 +123,9 @@ def thread_chunk(
     )
 
 
-def crossings_of_reads(
-    device: Device, graph: Graph, scanner: Scanner, reads: Reads, next_k: int, support: int
-) -> Pieces:
-    """The reads' longer k-mers that cross the graph's junctions, at `support` for each read."""
-    return count_pieces(
-        device, _search(device, reads, thread_read, graph, scanner, next_k - graph.k, support), next_k
-    )
+def crossings_of_reads(device: Device, graph: Graph, scanner: Scanner, reads: Reads, next_k: int) -> Pieces:
+    """The reads' longer k-mers that cross the graph's junctions."""
+    return count_pieces(device, _search(device, reads, thread_read, graph, scanner, next_k - graph.k), next_k)
 
 
 def crossings_of_paths(device: Device, graph: Graph, scanner: Scanner, paths: Graph, next_k: int) -> Pieces:
@@ -153,21 +147,21 @@ def spell(graph: Graph, x: int, first: int, count: int, text: U64, position: int
 
 
 @helper
-def holds_its_own(graph: Graph, x: int, share: int) -> bool:
+def holds_its_own(graph: Graph, x: int) -> bool:
     """Whether x is about as deep as the others that run into its successor, as flanks of a repeat are."""
     y = any_successor(graph, x)
     deepest = 0
     for slot in range(4 * (y ^ 1), 4 * (y ^ 1) + 4):
         if graph.links[slot] != NONE:
             deepest = max(deepest, depth_of(graph, graph.links[slot]))
-    return 100 * depth_of(graph, x) >= share * deepest
+    return 100 * depth_of(graph, x) >= FLANK_SHARE * deepest
 
 
 @kernel
-def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces, everywhere: int) -> None:
+def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces) -> None:
     """Spell the end of x and the next `step` bases, as far as the graph offers no choice."""
     position = x * stride
-    if degree_of(graph, x) == 1 and holds_its_own(graph, x, everywhere):
+    if degree_of(graph, x) == 1 and holds_its_own(graph, x):
         kept = min(graph.unitigs.length[x >> 1], graph.k + step - 1)
         position = spell(graph, x, graph.unitigs.length[x >> 1] - kept, kept, pieces.sequences.text, position)
         end = position + step
@@ -183,11 +177,15 @@ def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces
 
 
 def forced_kmers(device: Device, graph: Graph, next_k: int) -> Pieces:
-    """The longer k-mers that need no read, because a unitig has one way on. They keep circles closed."""
+    """The longer k-mers that need no read, because a unitig has one way on.
+
+    They keep circles closed. And without them a repeat could lose all but one way in and one way out, which
+    would then be joined whether or not they are of the same copy.
+    """
     count, step = 2 * len(graph.weight), next_k - graph.k
     stride = -(-(next_k + step) // 32) * 32
     pieces = Pieces(views(device, blank_text(device, count * stride), count), device.empty(count, np.int64))
-    device.run(continue_unitig, count, graph, step, stride, pieces, knob("forced", 75))
+    device.run(continue_unitig, count, graph, step, stride, pieces)
     return pieces
 
 

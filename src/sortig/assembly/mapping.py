@@ -92,7 +92,7 @@ def insert_seeds(item: int, seeds: Seeds, chunks: I64, min_length: int, counts: 
             atomic_max(seeds.slots, slot + 1, place)
 
 
-def index_seeds(device: Device, contigs: Sequences, overlap: int, min_length: int = 0) -> Seeds:
+def index_seeds(device: Device, contigs: Sequences, overlap: int, min_length: int) -> Seeds:
     chunks, total = chunk_offsets(device, contigs.length, CHUNK, skipped=SEED - 1)
     counts = device.empty(total, np.int32)
     seeds = Seeds(contigs, device.empty(0, np.int64), overlap)
@@ -140,9 +140,8 @@ def place_read(seeds: Seeds, text: U64, cursor: int, length: int, placements: I6
             first = max(-offset, 0)
             overlap = min(length, size - offset) - first
             own = cursor_of(seeds.contigs, x) + offset + first
-            score = overlap - MISMATCH_COST * mismatches(
-                seeds.contigs.text, own, text, cursor + first, overlap
-            )
+            wrong = mismatches(seeds.contigs.text, own, text, cursor + first, overlap)
+            score = overlap - MISMATCH_COST * wrong
             if score <= 0 or count == MAX_PLACEMENTS:
                 refused = (x << 32) + offset
                 continue
@@ -160,23 +159,12 @@ def place_read(seeds: Seeds, text: U64, cursor: int, length: int, placements: I6
 
 
 @helper
-def best_row(placements: I64, count: int) -> int:
-    best = 0
-    for row in range(FIELDS, count * FIELDS, FIELDS):
-        if (
-            2 * placements[row + SCORE] + placements[row + UNIQUE]
-            > 2 * placements[best + SCORE] + placements[best + UNIQUE]
-        ):
-            best = row
-    return best
-
-
-@helper
-def best_place(seeds: Seeds, text: U64, cursor: int, length: int) -> tuple[int, int, int]:
-    """The oriented contig that the read fits best, or NONE; the offset; whether a unique seed says so."""
+def best_place(seeds: Seeds, text: U64, cursor: int, length: int) -> tuple[int, int]:
+    """The oriented contig that the read fits best, or NONE, and the offset. A unique seed breaks a tie."""
     placements = local(PLACEMENT_WORDS)
-    count = place_read(seeds, text, cursor, length, placements)
-    if count == 0:
-        return NONE, 0, 0
-    row = best_row(placements, count)
-    return placements[row + CONTIG], placements[row + OFFSET], placements[row + UNIQUE]
+    x, offset, best = NONE, 0, 0
+    for row in range(0, place_read(seeds, text, cursor, length, placements) * FIELDS, FIELDS):
+        merit = 2 * placements[row + SCORE] + placements[row + UNIQUE]
+        if merit > best:
+            x, offset, best = placements[row + CONTIG], placements[row + OFFSET], merit
+    return x, offset

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.knobs import knob
 from sortig.assembly.mapping import Seeds, best_place, index_seeds
 from sortig.assembly.reads import Batch, Reads
 from sortig.device.base import Device
 from sortig.device.offsets import owner_of
-from sortig.graph.compaction import Graph, any_successor, is_circle
+from sortig.graph.compaction import Graph, any_successor, is_circle, link
 from sortig.graph.gfa import DEPTH_SCALE
 from sortig.graph.prefixes import NONE
 from sortig.graph.sequences import blank_text, chunk_offsets, common_prefix, read_base
@@ -62,7 +61,7 @@ def pile_read(read: int, batch: Batch, seeds: Seeds, graph: Graph, pileup: Pileu
     text = batch.pieces.text
     cursor = batch.pieces.start[read]
     length = batch.pieces.length[read]
-    x, offset, _ = best_place(seeds, text, cursor, length)
+    x, offset = best_place(seeds, text, cursor, length)
     if x == NONE:
         return
     if read < batch.reads:
@@ -91,18 +90,19 @@ def pile_read(read: int, batch: Batch, seeds: Seeds, graph: Graph, pileup: Pileu
 
 
 @helper
-def consensus(pileup: Pileup, position: int, base: int, depth: int, margin: int) -> int:
+def consensus(pileup: Pileup, position: int, base: int, depth: int) -> int:
+    """Another base replaces the contig's if over twice as many reads have it."""
     best = base
     for other in range(4):
         depth -= pileup.dissent[4 * position + other]
         if pileup.dissent[4 * position + other] > pileup.dissent[4 * position + best]:
             best = other
-    return best if 100 * pileup.dissent[4 * position + best] > margin * max(depth, 0) else base
+    return best if pileup.dissent[4 * position + best] > 2 * max(depth, 0) else base
 
 
 @kernel
 def polish_chunk(
-    item: int, graph: Graph, chunks: I64, pileup: Pileup, depths: I64, text: U64, sums: Sums, margin: int
+    item: int, graph: Graph, chunks: I64, pileup: Pileup, depths: I64, text: U64, sums: Sums
 ) -> None:
     contig = owner_of(chunks, item)
     start = graph.unitigs.start[contig]
@@ -122,7 +122,7 @@ def polish_chunk(
         depth = depths[position + 1]
         base = read_base(graph.unitigs.text, position)
         if low <= offset < high:
-            base = consensus(pileup, position, base, depth, margin)
+            base = consensus(pileup, position, base, depth)
         word |= base << (62 - 2 * (position & 31))
         if position & 31 == 31 or offset == end - 1:
             atomic_or(text, position >> 5, word)
@@ -161,8 +161,8 @@ def polish(device: Device, graph: Graph, reads: Reads, min_length: int) -> tuple
     chunks, total = chunk_offsets(device, graph.unitigs.length, CHUNK)
     text = blank_text(device, bases)
     sums = Sums(*(device.zeros(count, np.int64) for _ in Sums._fields))
-    device.run(polish_chunk, total, graph, chunks, pileup, depths, text, sums, knob("margin", 200))
+    device.run(polish_chunk, total, graph, chunks, pileup, depths, text, sums)
     coverage = Coverage(device.empty(count, np.int64), device.empty(count, np.int64), sums.strong)
     device.run(summarise_depth, count, graph, sums, coverage)
-    polished = graph._replace(unitigs=graph.unitigs._replace(text=text))
+    polished = link(device, graph.unitigs._replace(text=text), graph.weight, graph.k)
     return polished, coverage, int(device.download(pileup.mapped).sum())

@@ -104,8 +104,8 @@ def open_libraries(sources: list[Source]) -> list[Library]:
     for file in files:
         if file.longest > MAX_READ_LENGTH:
             raise SortigError(
-                f"{file.path}: has a record of {file.longest:,} bases, but `contigs` is for short reads of up "
-                f"to {MAX_READ_LENGTH:,}; ask for `unitigs`, or use a long-read assembler"
+                f"{file.path}: has a record of {file.longest:,} bases, but `contigs` is for short reads "
+                f"of up to {MAX_READ_LENGTH:,}; ask for `unitigs`, or use a long-read assembler"
             )
     starts = np.cumsum([0, *(file.bases for file in files)]).tolist()
 

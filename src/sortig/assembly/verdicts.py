@@ -16,13 +16,18 @@ CHANGED, LEAST_SPARED = 0, 1
 LOCAL_WIDTH = 1000
 """The most k-mers of each neighbour that count towards the local depth."""
 FAINT = 3 * ONE_READ
-BAND = 40
+WEAK_SHARE = 10
 LONG_BUBBLE_KS = 21
+BASES_PER_EDIT = 20
+BAND = 40
+VARIANT_LENGTH = 400
+"""A losing branch this long is no sequencing error: it is cut loose, to be a contig of its own."""
 
 
 class Verdicts(NamedTuple):
     marks: U8
     news: I64
+    """Indexed by CHANGED and LEAST_SPARED; each starts as the largest int64."""
 
 
 @helper
@@ -98,45 +103,38 @@ def within_edits(graph: Graph, x: int, y: int, edits: int) -> bool:
     return False
 
 
-@helper
-def is_plain(graph: Graph, x: int) -> bool:
-    return degree_of(graph, x) == 1 and degree_of(graph, x ^ 1) == 1
-
-
 @kernel
-def judge_bubble(
-    unitig: int, graph: Graph, verdicts: Verdicts, share: int, long_share: int, detach: int
-) -> None:
-    """Drop a branch with at most `share` percent of the depth of a short or similar one beside it."""
+def judge_bubble(unitig: int, graph: Graph, verdicts: Verdicts, share: int) -> None:
+    """Remove a branch with at most `share` percent of the depth of a short or similar one beside it."""
     x = 2 * unitig
-    if not is_plain(graph, x):
+    if degree_of(graph, x) != 1 or degree_of(graph, x ^ 1) != 1:
         return
     for base in range(4):
         y = sibling_of(graph, x, base)
-        if y != NONE and any_successor(graph, y) == any_successor(graph, x) and outranks(graph, y, x):
-            size = max(size_of(graph, x), size_of(graph, y))
-            if size <= graph.k + 2:
-                if 100 * depth_of(graph, x) <= share * depth_of(graph, y):
-                    condemn(verdicts, unitig, DROP)
-            elif (
-                100 * depth_of(graph, x) <= long_share * depth_of(graph, y)
-                and size <= LONG_BUBBLE_KS * graph.k
-                and within_edits(graph, x, y, (size + graph.k) // 20)
-            ):
-                keep = graph.unitigs.length[unitig] >= detach
-                condemn(verdicts, unitig, TRIM_FIRST | TRIM_LAST if keep else DROP)
+        if y == NONE or any_successor(graph, y) != any_successor(graph, x):
+            continue
+        if not outranks(graph, y, x) or 100 * depth_of(graph, x) > share * depth_of(graph, y):
+            continue
+        size = max(size_of(graph, x), size_of(graph, y))
+        if size <= graph.k + 2:
+            condemn(verdicts, unitig, DROP)
+        elif size <= LONG_BUBBLE_KS * graph.k and within_edits(
+            graph, x, y, (size + graph.k) // BASES_PER_EDIT
+        ):
+            is_variant = graph.unitigs.length[unitig] >= VARIANT_LENGTH
+            condemn(verdicts, unitig, TRIM_FIRST | TRIM_LAST if is_variant else DROP)
 
 
 @kernel
-def judge_weak_link(unitig: int, graph: Graph, verdicts: Verdicts, share: int) -> None:
-    """Cut a branch from a fork where it holds at most `share` percent of the depth."""
+def judge_weak_link(unitig: int, graph: Graph, verdicts: Verdicts) -> None:
+    """Cut a branch from a fork where it holds little of the depth."""
     for x in range(2 * unitig, 2 * unitig + 2):
         total = depth_of(graph, x)
         for base in range(4):
             y = sibling_of(graph, x, base)
             if y != NONE:
                 total += depth_of(graph, y)
-        if 100 * depth_of(graph, x) <= share * total:
+        if 100 * depth_of(graph, x) <= WEAK_SHARE * total:
             condemn(verdicts, unitig, TRIM_LAST if x & 1 else TRIM_FIRST)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from sortig.assembly.gathering import MAX_EXTENSION, Gathered, gather_reads, read_note
 from sortig.assembly.inserts import measure_inserts
-from sortig.assembly.knobs import knob
 from sortig.assembly.mapping import Seeds, index_seeds
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
@@ -34,6 +33,8 @@ WALK_BASES = BACK + MAX_EXTENSION + 32
 STRIDE = 16
 ANCHOR = 12
 """A read joins the walk when one of its first three runs of this many bases matches."""
+FORK_DISPUTES = 3
+"""So many close votes within a stride are a fork; fewer are errors or variants, and the majority wins."""
 FLOATING = -(1 << 15)
 
 
@@ -51,9 +52,7 @@ class Walks(NamedTuple):
     offset: I16
     """Where each read starts in its walk, or FLOATING."""
     wrong: I16
-    fork: int
-    contest: int
-    retreat: int
+    """Its mismatches with the walk so far."""
 
 
 @helper
@@ -118,16 +117,16 @@ def elect(votes: I64, column: int) -> tuple[int, int, int]:
 
 
 @helper
-def advance(walks: Walks, text: U64, position: int, votes: I64) -> int:
+def advance(text: U64, position: int, votes: I64) -> int:
     """Append bases up to the next dispute, and say how many. Reads that part for good end the walk."""
     disputes = 0
     for column in range(STRIDE):
         base, best, second = elect(votes, column)
-        disputes += 100 * second > walks.contest * best
+        disputes += 2 * second > best
     for column in range(STRIDE):
         base, best, second = elect(votes, column)
-        disputed = 100 * second > walks.contest * best
-        if best == 0 or (disputed and (column > 0 or disputes >= walks.fork)):
+        disputed = 2 * second > best
+        if best == 0 or (disputed and (column > 0 or disputes >= FORK_DISPUTES)):
             return column
         append_base(text, position + column, base)
     return STRIDE
@@ -142,7 +141,7 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> Non
     origin = walk * WALK_BASES
     back = min(graph.unitigs.length[x >> 1], BACK)
     cursor = cursor_of(graph.unitigs, x) + graph.unitigs.length[x >> 1] - back
-    known = back - walks.retreat
+    known = back
     for position in range(known):
         append_base(walks.paths.text, origin + position, read_base(graph.unitigs.text, cursor + position))
     for read in range(first, end):
@@ -166,9 +165,9 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> Non
             if walks.offset[read] + length > known > walks.offset[read]:
                 cast_votes(walks, read, known, votes)
         seen = known
-        known += advance(walks, walks.paths.text, origin + known, votes)
+        known += advance(walks.paths.text, origin + known, votes)
 
-    skipped = max(back - walks.retreat - lead, 0)
+    skipped = max(back - lead, 0)
     ends[walk] = x
     walks.paths.start[walk] = origin + skipped
     walks.paths.length[walk] = known - skipped
@@ -180,7 +179,7 @@ def flag_new_end(read: int, notes: I64, flags: U8) -> None:
 
 
 def index_contigs(device: Device, graph: Graph) -> Seeds:
-    return index_seeds(device, graph.unitigs, graph.k - 1, knob("mincontig", MIN_CONTIG))
+    return index_seeds(device, graph.unitigs, graph.k - 1, MIN_CONTIG)
 
 
 def extend_ends(device: Device, graph: Graph, seeds: Seeds, reads: Reads, lead: int) -> Extensions:
@@ -199,9 +198,6 @@ def extend_ends(device: Device, graph: Graph, seeds: Seeds, reads: Reads, lead: 
             paths,
             device.empty(count, np.int16),
             device.empty(count, np.int16),
-            knob("fork", 3),
-            knob("contest", 50),
-            knob("retreat", 0),
         )
         ends = device.empty(len(firsts), np.int32)
         device.run(walk_end, len(firsts), walks, graph, lead, ends)

@@ -87,7 +87,10 @@ def find_links(x: int, table: Prefixes, links: I32) -> None:
     tag, slot = start_search(table, text, cursor)
     y, slot = next_match(table, text, cursor, tag, slot)
     while y != NONE:
-        links[4 * x + read_base(text, cursor_of(table.sequences, y) + table.width)] = y
+        entry = 4 * x + read_base(text, cursor_of(table.sequences, y) + table.width)
+        links[entry] = max(
+            links[entry], y
+        )  # Finished contigs can start alike; the table's order must not tell.
         y, slot = next_match(table, text, cursor, tag, slot)
 
 

@@ -45,7 +45,7 @@ def with_room_for_graph(
     recorder: Recorder,
     least: int = 0,
 ) -> Result:
-    """Run `work` on a lease of the usual size, so that jobs share a GPU, and again if the graph needs more."""
+    """Run `work` on a modest lease, so that jobs share a GPU, and again if the graph needs more."""
     usual = LEAST_WANTED_BYTES + USUAL_BYTES_PER_BASE * reference.size
     wanted = max(usual, least) * 4 ** (compute.attempt - 1)
     while True:
