@@ -140,9 +140,11 @@ def test_graph_beyond_the_budget_is_refused_with_a_need_that_suffices(tmp_path, 
     assert [canonical(unitig) for unitig in records.values()] == [canonical(genome[0])]
 
 
-def test_automatic_memory_grows_to_fit_the_graph(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(counted, "LEAST_WANTED_BYTES", 16 * 2**20)
-    _, summary = build_unitigs(tmp_path, [random_bases(1, 1_000_000)], 31, compute)
+@pytest.mark.parametrize("gpu_memory", [None, 2**30])
+def test_lease_grows_to_fit_the_graph(tmp_path, compute, monkeypatch, gpu_memory):
+    monkeypatch.setattr(counted, "BYTES_PER_NODE", 2000)
+    compute = replace(compute, gpu_memory=gpu_memory)
+    _, summary = build_unitigs(tmp_path, [random_bases(1, 200_000)], 31, compute)
     assert summary["unitigs"] == 1
 
 

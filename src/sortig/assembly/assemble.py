@@ -28,7 +28,7 @@ LEAST_K = 11
 VARIANT_SHARE = 20
 """A bubble's lesser branch is taken for a variant above this percentage of the greater one's depth."""
 BRIDGING_ROUNDS = 2
-GRAPH_ROOM = 2
+SPARE_BYTES_PER_KMER = 56
 """Later graphs outgrow the counted one, and share the device with the reads."""
 
 
@@ -54,7 +54,7 @@ def assemble(
         if graph is None:
             with recorder.stage(f"k{ks[0]}"):
                 table = Table("counts", ks[0], canonical=True, min_count=settings.min_count)
-                graph = counted_graph(device, packed, table, "assembly_min_count", GRAPH_ROOM)
+                graph = counted_graph(device, packed, table, "assembly_min_count", SPARE_BYTES_PER_KMER)
         with recorder.stage("reads", items=packed.size):
             reads = Reads(device, packed, libraries)
         if not resumed:

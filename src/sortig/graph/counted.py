@@ -34,10 +34,6 @@ class GraphTooLargeError(SortigError):
         self.needed = needed
 
 
-def bytes_per_kmer(table: Table) -> int:
-    return BYTES_PER_NODE + 16 * table.key_words
-
-
 def with_room_for_graph(
     work: Callable[[Device], Result],
     reference: Reference,
@@ -53,7 +49,7 @@ def with_room_for_graph(
             try:
                 return work(device)
             except GraphTooLargeError as error:
-                if compute.gpu_memory is not None or device.budget < wanted or error.needed <= wanted:
+                if device.budget < wanted or error.needed <= wanted:
                     raise
                 wanted = error.needed
 
@@ -64,9 +60,9 @@ def view_rows(item: int, nodes: Sequences, k: int) -> None:
     nodes.length[item] = k
 
 
-def counted_graph(device: Device, reference: Reference, table: Table, setting: str, room: int = 1) -> Graph:
-    """Count and compact. The graph must fit `room` times over; `setting` names the count filter to users."""
-    cost = room * bytes_per_kmer(table)
+def counted_graph(device: Device, reference: Reference, table: Table, setting: str, spare: int = 0) -> Graph:
+    """Count and compact. `spare` more bytes a k-mer must fit too; `setting` names the count filter to users."""
+    cost = BYTES_PER_NODE + 16 * table.key_words + spare
     limit = min(device.budget // cost, MAX_NODES)
     keys, counts = [], [device.empty(0, np.int64)]
     kmers = 0
