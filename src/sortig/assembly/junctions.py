@@ -118,9 +118,8 @@ def thread_chunk(
     path = owner_of(chunks, item)
     done = (item - chunks[path]) * CHUNK
     length = min(CHUNK + graph.k + step - 1, paths.unitigs.length[path] - done)
-    append_crossings(
-        found, graph, scanner, paths.unitigs.start[path] + done, length, step, depth_of(paths, 2 * path)
-    )
+    first = paths.unitigs.start[path] + done
+    append_crossings(found, graph, scanner, first, length, step, depth_of(paths, 2 * path))
 
 
 def crossings_of_reads(device: Device, graph: Graph, scanner: Scanner, reads: Reads, next_k: int) -> Pieces:
@@ -131,18 +130,16 @@ def crossings_of_reads(device: Device, graph: Graph, scanner: Scanner, reads: Re
 def crossings_of_paths(device: Device, graph: Graph, scanner: Scanner, paths: Graph, next_k: int) -> Pieces:
     """The same for the unitigs of a graph that was cleaned further, at their depth."""
     chunks, total = chunk_offsets(device, paths.unitigs.length, CHUNK, skipped=next_k - 1)
-    step = next_k - graph.k
-    return Pieces(
-        *collect(device, thread_chunk, total, paths.unitigs.text, paths, chunks, graph, scanner, step)
-    )
+    text, step = paths.unitigs.text, next_k - graph.k
+    return Pieces(*collect(device, thread_chunk, total, text, paths, chunks, graph, scanner, step))
 
 
 @helper
 def spell(graph: Graph, x: int, first: int, count: int, text: U64, position: int) -> int:
+    """Write `count` bases of x, from its base `first`, into a text; return the position after them."""
+    cursor = cursor_of(graph.unitigs, x) + first
     for i in range(count):
-        append_base(
-            text, position + i, read_base(graph.unitigs.text, cursor_of(graph.unitigs, x) + first + i)
-        )
+        append_base(text, position + i, read_base(graph.unitigs.text, cursor + i))
     return position + count
 
 
@@ -168,9 +165,8 @@ def continue_unitig(x: int, graph: Graph, step: int, stride: int, pieces: Pieces
         y = x
         while position < end and degree_of(graph, y) == 1:
             y = any_successor(graph, y)
-            position = spell(
-                graph, y, graph.k - 1, min(size_of(graph, y), end - position), pieces.sequences.text, position
-            )
+            count = min(size_of(graph, y), end - position)
+            position = spell(graph, y, graph.k - 1, count, pieces.sequences.text, position)
     pieces.sequences.start[x] = x * stride
     pieces.sequences.length[x] = position - x * stride
     pieces.depth[x] = depth_of(graph, x)
@@ -191,6 +187,5 @@ def forced_kmers(device: Device, graph: Graph, next_k: int) -> Pieces:
 
 def _search(device: Device, reads: Reads, search: Any, *args: Any) -> Iterator[Pieces]:
     for batch in reads:
-        yield Pieces(
-            *collect(device, search, len(batch.pieces.length), batch.pieces.text, batch.pieces, *args)
-        )
+        pieces = batch.pieces
+        yield Pieces(*collect(device, search, len(pieces.length), pieces.text, pieces, *args))

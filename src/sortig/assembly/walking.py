@@ -1,7 +1,7 @@
 """Local assembly: each contig end grows by the votes of the reads gathered for it.
 
-Only reads whose mates lie in the contig take part, so the walk passes repeats that fork the graph, and gaps
-where reads overlap by far less than k. One item walks one end, up to STRIDE bases for each look at its reads.
+Only reads that lie on the contig, or whose mates do, take part. So the walk passes repeats that fork the
+graph, and gaps where reads overlap by far less than k. One item walks one end, STRIDE bases at a time.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from sortig.assembly.gathering import MAX_EXTENSION, Gathered, gather_reads, read_note
 from sortig.assembly.inserts import measure_inserts
+from sortig.assembly.junctions import spell
 from sortig.assembly.mapping import Seeds, index_seeds
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
@@ -18,9 +19,7 @@ from sortig.graph.sequences import (
     Sequences,
     append_base,
     blank_text,
-    cursor_of,
     mismatches,
-    read_base,
     read_word,
     views,
 )
@@ -140,17 +139,14 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> Non
     x = notes[first] >> 32
     origin = walk * WALK_BASES
     back = min(graph.unitigs.length[x >> 1], BACK)
-    cursor = cursor_of(graph.unitigs, x) + graph.unitigs.length[x >> 1] - back
-    known = back
-    for position in range(known):
-        append_base(walks.paths.text, origin + position, read_base(graph.unitigs.text, cursor + position))
+    spell(graph, x, graph.unitigs.length[x >> 1] - back, back, walks.paths.text, origin)
     for read in range(first, end):
         offset, slack = read_note(notes[read])
         walks.offset[read] = FLOATING if slack else back + offset
         walks.wrong[read] = 0
 
     votes = local(4 * STRIDE)
-    seen = 0
+    seen, known = 0, back
     while seen < known < back + MAX_EXTENSION and not is_circle(graph, x):
         for slot in range(4 * STRIDE):
             votes[slot] = 0
@@ -192,13 +188,7 @@ def extend_ends(device: Device, graph: Graph, seeds: Seeds, reads: Reads, lead: 
         device.run(flag_new_end, count, gathered.notes, flags)
         firsts = device.nonzero(flags)
         paths = views(device, blank_text(device, len(firsts) * WALK_BASES), len(firsts))
-        walks = Walks(
-            gathered,
-            firsts,
-            paths,
-            device.empty(count, np.int16),
-            device.empty(count, np.int16),
-        )
+        walks = Walks(gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16))
         ends = device.empty(len(firsts), np.int32)
         device.run(walk_end, len(firsts), walks, graph, lead, ends)
     return Extensions(ends, paths)

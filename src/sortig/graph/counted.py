@@ -61,7 +61,7 @@ def view_rows(item: int, nodes: Sequences, k: int) -> None:
 
 
 def counted_graph(device: Device, reference: Reference, table: Table, setting: str, spare: int = 0) -> Graph:
-    """Count and compact. `spare` more bytes a k-mer must fit too; `setting` names the count filter to users."""
+    """Count and compact, if `spare` more bytes a k-mer fit too. `setting` names the count filter."""
     cost = BYTES_PER_NODE + 16 * table.key_words + spare
     limit = min(device.budget // cost, MAX_NODES)
     keys, counts = [], [device.empty(0, np.int64)]
