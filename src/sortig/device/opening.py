@@ -14,7 +14,6 @@ from sortig.settings import Compute
 from sortig.telemetry import MB, Recorder, log
 
 LEAST_WANTED = 256 * MB
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 @contextmanager
@@ -47,16 +46,8 @@ def _open_cpu(compute: Compute, recorder: Recorder, wanted: int) -> Device:
 
     from sortig.device.cpu import CpuDevice
 
-    _reuse_freed_memory()
     room = min(compute.host_memory or 2**63, psutil.virtual_memory().available) * 2 // 3
     return CpuDevice(min(wanted, max(room, LEAST_WANTED)), compute.threads, recorder)
-
-
-def _reuse_freed_memory() -> None:
-    """glibc unmaps each large array, and faulting the next one in can cost more than the work on it."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_MAX, 0)
-    libc.mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def _open_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStack) -> Device:

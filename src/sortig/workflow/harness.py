@@ -5,6 +5,7 @@ Snakemake's `script:` would import Snakemake in every job; this imports what the
     python -m sortig.workflow.harness SCRIPT THREADS MEM_MB ATTEMPT LOG < job.json
 """
 
+import ctypes
 import gc
 import json
 import logging
@@ -27,6 +28,7 @@ from sortig.workflow.ledger import Outcome, read_outcome, write_outcome
 Script = Callable[[Job], None]
 
 SMALLER_BLOCK_RETRIES = 2
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def run_job(script: str, request: dict[str, Any], compute: Compute, log_path: Path) -> bool:
@@ -111,6 +113,13 @@ def _log_to_file(log_path: Path) -> None:
     log.addHandler(file)
 
 
+def _reuse_freed_memory() -> None:
+    """glibc unmaps each large array, and faulting the next one in can cost more than the work on it."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, -1)
+
+
 def main() -> None:
     script, threads, mem_mb, attempt, log_path = sys.argv[1:]
     # No job uses BLAS, whose threads NumPy would start on import.
@@ -122,6 +131,8 @@ def main() -> None:
         host_memory=int(mem_mb) * 10**6 if request["memory_is_limited"] else None,
         **request["compute"],
     )
+    if compute.backend == "cpu":
+        _reuse_freed_memory()
     _log_to_terminal(Path(log_path))
     started = time.perf_counter()
     passed = run_job(script, request, compute, Path(log_path))
