@@ -1,4 +1,4 @@
-"""Reads packed bases and masks inside kernels.
+"""The layout of packed bases and masks, and how kernels read the bases.
 
 bases   word 0                          word 1
         63 62 | 61 60 | ... | 1 0       63 62 | ...      A, C, G, T are 0 to 3; a non-base is A
@@ -41,18 +41,6 @@ def reverse_complement(word: int) -> int:
 def top_bases(count: int) -> int:
     """A mask of a word's first `count` bases, 0 to 32."""
     return ~lsr(lsr(-1, count), count)
-
-
-@helper
-def bit_at(mask: U64, position: int) -> int:
-    return (mask[position >> 6] >> (position & 63)) & 1
-
-
-@helper
-def bits_at(mask: U64, position: int) -> int:
-    """The 64 bits from `position` on."""
-    offset = position & 63
-    return lsr(mask[position >> 6], offset) | (mask[(position >> 6) + 1] << 1) << (63 - offset)
 
 
 @helper
