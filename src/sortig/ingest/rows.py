@@ -3,34 +3,23 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sortig.kernel.language import I64, U8, helper, kernel
+from sortig.fields import NEWLINE, TAB, put_number
+from sortig.kernel.language import I64, U8, kernel
 from sortig.kernel.native import call
-
-TAB, LF, ZERO = b"\t\n0"
-
-
-@helper
-def _put_cell(out: U8, at: int, number: int) -> int:
-    out[at] = TAB
-    end, rest = at + 2, number // 10
-    while rest:
-        end, rest = end + 1, rest // 10
-    for place in range(end - 1, at, -1):
-        out[place] = ZERO + number % 10
-        number //= 10
-    return end
 
 
 @kernel
 def _put_rows(item: int, names: U8, bounds: I64, out: U8, size: I64) -> None:
     at, record = 0, 0
     for i in range(len(names)):
-        if names[i] == LF:
-            at = _put_cell(out, at, bounds[record])
-            at = _put_cell(out, at, bounds[record + 1] - bounds[record])
+        if names[i] == NEWLINE:
+            out[at] = TAB
+            at = put_number(out, at + 1, bounds[record], TAB)
+            at = put_number(out, at, bounds[record + 1] - bounds[record], NEWLINE)
             record += 1
-        out[at] = names[i]
-        at += 1
+        else:
+            out[at] = names[i]
+            at += 1
     size[0] = at
 
 

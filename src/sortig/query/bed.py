@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sortig.fields import MAX_DIGITS, NEWLINE, TAB, put_number
 from sortig.ingest.queries import QueryBatch, read_queries
 from sortig.kernel.language import I64, U8, helper, kernel
 from sortig.kernel.native import call
@@ -13,7 +14,7 @@ from sortig.query.letters import NOT_A_BASE, encode
 from sortig.query.locate import Located, locate_batches, unpack_hits
 from sortig.query.names import Names, join_names
 from sortig.query.resident import pieces
-from sortig.query.text import MAX_DIGITS, NEWLINE, TAB, put_number, render_in_order
+from sortig.query.text import render_in_order
 from sortig.settings import Compute
 from sortig.telemetry import log
 

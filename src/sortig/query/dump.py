@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sortig.fields import MAX_DIGITS, NEWLINE, TAB, put_number
 from sortig.kernel.language import I64, U8, U64, kernel
 from sortig.kernel.native import call
 from sortig.query.counts import CountTable
 from sortig.query.letters import LETTERS
-from sortig.query.text import MAX_DIGITS, NEWLINE, TAB, put_number, render_in_order, usable_threads
+from sortig.query.text import render_in_order, usable_threads
 
 # The four letters that each packed byte stands for.
 QUARTETS = LETTERS[np.arange(256)[:, None] >> np.array([6, 4, 2, 0]) & 3].ravel()

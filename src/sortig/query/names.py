@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.fields import NEWLINE, TAB, ZERO
 from sortig.kernel.language import I64, U8, helper, kernel
 from sortig.kernel.native import call
 from sortig.query.stored import StoredFolder
-from sortig.query.text import NEWLINE, TAB, ZERO
 
 QUOTE = 34
 HEADER = b"name\tstart\tlength\n"
