@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sortig.positional_io import write_at
+
 if TYPE_CHECKING:
     from sortig.device.base import Array, Device
 
@@ -78,10 +80,8 @@ class ArrayWriter:
 
     def _write(self, offset: int, data: memoryview) -> None:
         try:
-            while data:
-                with self._turn:
-                    written = os.pwrite(self._descriptor, data, offset)
-                offset, data = offset + written, data[written:]
+            with self._turn:
+                write_at(self._descriptor, offset, data)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 

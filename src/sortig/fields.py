@@ -1,4 +1,4 @@
-"""Numbers as fields of a line of text, for the kernels that write tables on the host."""
+"""Numbers as fields of a line of text, for the kernels that write tables."""
 
 from sortig.kernel.language import U8, helper
 
@@ -9,16 +9,25 @@ MAX_DIGITS = 20
 
 
 @helper
+def count_digits(number: int) -> int:
+    digits = 1
+    while number > 9:
+        number //= 10
+        digits += 1
+    return digits
+
+
+@helper
+def write_digits(out: U8, at: int, number: int, digits: int) -> None:
+    for place in range(at + digits - 1, at - 1, -1):
+        out[place] = ZERO + number % 10
+        number //= 10
+
+
+@helper
 def put_number(out: U8, at: int, number: int, separator: int) -> int:
     """Write a number and a separator; returns where the text now ends."""
-    last = at
-    rest = number // 10
-    while rest > 0:
-        rest = rest // 10
-        last += 1
-    rest = number
-    for back in range(last - at + 1):
-        out[last - back] = ZERO + rest % 10
-        rest = rest // 10
-    out[last + 1] = separator
-    return last + 2
+    digits = count_digits(number)
+    write_digits(out, at, number, digits)
+    out[at + digits] = separator
+    return at + digits + 1

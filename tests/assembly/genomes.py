@@ -5,26 +5,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from dna import read_fasta, reverse_complement, write_fasta
 from support import ingest
 
 from sortig.assembly.assemble import assemble
 from sortig.settings import AssemblySettings
 from sortig.telemetry import Recorder
 
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 PRODUCTS = ("contigs.fa", "contigs.gfa", "contigs.tsv", "contigs.depth.tsv")
-
-
-def reverse_complement(sequence):
-    return sequence.translate(COMPLEMENT)[::-1]
-
-
-def canonical(sequence):
-    return min(sequence, reverse_complement(sequence))
-
-
-def random_bases(seed, length, weights=None):
-    return "".join(random.Random(seed).choices("ACGT", weights, k=length))
 
 
 def with_errors(rng, sequence, rate):
@@ -52,22 +40,11 @@ def read_pairs(genome, depth, *, length=100, insert=300, errors=0.003, circular=
     return pairs
 
 
-def write_fasta(path, sequences):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f">{number}\n{sequence}\n" for number, sequence in enumerate(sequences)))
-    return path
-
-
 def write_pairs(folder, pairs):
     return {
         f"r{side + 1}": [write_fasta(folder / f"{side}.fa", [pair[side] for pair in pairs])]
         for side in (0, 1)
     }
-
-
-def read_fasta(path):
-    records = (record.split("\n", 1) for record in ("\n" + path.read_text()).split("\n>")[1:])
-    return {title: lines.replace("\n", "") for title, lines in records}
 
 
 def read_gfa(path):

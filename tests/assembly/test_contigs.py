@@ -6,21 +6,17 @@ from dataclasses import replace
 from statistics import mean, pvariance
 
 import pytest
+from dna import canonical, random_bases, read_fasta, reverse_complement, write_fasta
 from genomes import (
     assemble_files,
     assemble_ingested,
     assemble_pairs,
-    canonical,
     occurs_in,
     oriented,
-    random_bases,
-    read_fasta,
     read_gfa,
     read_pairs,
-    reverse_complement,
     substitutions,
     with_errors,
-    write_fasta,
     write_pairs,
 )
 from support import ingest

@@ -3,15 +3,8 @@
 import random
 
 import pytest
-from genomes import (
-    assemble_ingested,
-    occurs_in,
-    random_bases,
-    read_pairs,
-    reverse_complement,
-    with_errors,
-    write_pairs,
-)
+from dna import random_bases, reverse_complement
+from genomes import assemble_ingested, occurs_in, read_pairs, with_errors, write_pairs
 from support import ingest
 
 from sortig.assembly.gathering import READS_PER_END

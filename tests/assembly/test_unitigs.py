@@ -7,17 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from genomes import (
-    canonical,
-    oriented,
-    random_bases,
-    read_fasta,
-    read_gfa,
-    read_pairs,
-    reverse_complement,
-    with_errors,
-    write_fasta,
-)
+from dna import canonical, random_bases, read_fasta, reverse_complement, write_fasta
+from genomes import oriented, read_gfa, read_pairs, with_errors
 from support import ingest
 
 from sortig.errors import SortigError

@@ -41,7 +41,7 @@ def test_offsets_and_nonzero(device, dtype):
 
 def test_copies_larger_than_the_pinned_buffers(device):
     values = np.random.default_rng(3).integers(0, 2**32, 5 * TRANSFER_BYTES // 4 + 3, dtype=np.uint32)
-    assert np.array_equal(device.download(device.copy(device.upload(values))[1:]), values[1:])
+    assert np.array_equal(device.download(device.concatenate([device.upload(values)])[1:]), values[1:])
 
 
 def test_arrays_count_against_the_budget_while_they_live(device):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dna import canonical, reverse_complement, write_fasta
 from support import build, ingest, sort_shards
 
 from sortig import open_counts
@@ -19,7 +20,6 @@ from sortig.sort.plan import plan_blocks
 from sortig.sort.shard import sort_shard
 from sortig.telemetry import Recorder
 
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 DIGITS = str.maketrans("ACGT", "0123")
 TIGHT = 150_000
 
@@ -37,7 +37,7 @@ def awkward_records(seed):
         unit * 200,
         bases(1500, "ACGT" * 30 + "NRn.-"),
         bases(500) + bases(300, "acgtu") + bases(500),
-        repeat + repeat.translate(COMPLEMENT)[::-1],
+        repeat + reverse_complement(repeat),
         *(repeat[: rng.randrange(400)] + bases(rng.randrange(60)) for _ in range(12)),
         *("A" * 40 + bases(rng.randrange(4)) + "A" * 230 for _ in range(12)),
         *(bases(rng.randrange(40)) for _ in range(100)),
@@ -46,9 +46,8 @@ def awkward_records(seed):
     return records
 
 
-def write_fasta(tmp_path, records):
-    (path := tmp_path / "in.fa").write_text("".join(f">r{i}\n{text}\n" for i, text in enumerate(records)))
-    return [path]
+def as_files(tmp_path, records):
+    return [write_fasta(tmp_path / "in.fa", records)]
 
 
 def windows_of(records, table):
@@ -60,7 +59,7 @@ def windows_of(records, table):
             if not key.strip("ACGT"):
                 if table.seed:
                     key = "".join(base for base, used in zip(key, table.seed, strict=True) if used == "1")
-                yield min(key, key.translate(COMPLEMENT)[::-1]) if table.canonical else key, start + offset
+                yield canonical(key) if table.canonical else key, start + offset
         start += len(record)
 
 
@@ -84,7 +83,7 @@ INDEXES = [
 @pytest.mark.parametrize("table", INDEXES, ids=lambda table: f"{table.span}-{table.step}")
 def test_the_index_is_a_stable_sort_whatever_the_blocks(tmp_path, compute, table):
     records = awkward_records(table.span)
-    files = write_fasta(tmp_path, records)
+    files = as_files(tmp_path, records)
     index = build(tmp_path, files, table, compute) / "index"
     expected = sorted(windows_of(records, table))
     assert np.load(index / "permutation.npy").tolist() == [position for _, position in expected]
@@ -100,7 +99,7 @@ def test_the_index_is_a_stable_sort_whatever_the_blocks(tmp_path, compute, table
 @pytest.mark.parametrize(("k", "min_count"), [(1, 1), (4, 1), (31, 2), (32, 1), (33, 3), (64, 1), (255, 2)])
 def test_counts_are_exact_whatever_the_blocks(tmp_path, compute, k, min_count, canonical):
     table, records = Table("counts", k, canonical, min_count=min_count), awkward_records(k)
-    files = write_fasta(tmp_path, records)
+    files = as_files(tmp_path, records)
     counts = build(tmp_path, files, table, compute) / "counts"
     expected = Counter(key for key, _ in windows_of(records, table))
     kmers = [int.from_bytes(row.astype(">u8").tobytes()) for row in np.load(counts / "kmers.npy")]
@@ -117,7 +116,7 @@ def test_counts_are_exact_whatever_the_blocks(tmp_path, compute, k, min_count, c
 @pytest.mark.parametrize("table", [Table("index", 31, step=3), Table("counts", 45, canonical=True)])
 def test_a_streamed_reference_and_overflowing_blocks_change_nothing(tmp_path, compute, table):
     records = [record for seed in range(40) for record in awkward_records(seed)]
-    files = write_fasta(tmp_path, records)
+    files = as_files(tmp_path, records)
     reference, sources = ingest(tmp_path, files, replace(compute, gpu_memory=TIGHT))
     assert Reference(reference).size * 3 // 8 > 2 * TIGHT
     plan_blocks(reference, table, 1, tmp_path / "plan", compute, Recorder())
@@ -131,7 +130,7 @@ def test_a_streamed_reference_and_overflowing_blocks_change_nothing(tmp_path, co
 
 def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
     table, records = Table("counts", 41, canonical=True, min_count=2), awkward_records(0)
-    reference, _ = ingest(tmp_path, write_fasta(tmp_path, records), Compute("cpu"))
+    reference, _ = ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))
     found = {}
     for keys, counts in count_kmers(device, Reference(reference), table):
         for row, count in zip(device.download(keys).reshape(-1, 2), device.download(counts), strict=True):
@@ -159,14 +158,14 @@ def test_input_forms_give_the_expected_counts(tmp_path, compute, text, expected)
 
 
 def test_runs_are_the_unbroken_bases(tmp_path, compute):
-    reference, _ = ingest(tmp_path, write_fasta(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), compute)
+    reference, _ = ingest(tmp_path, as_files(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), compute)
     assert Reference(reference).runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
 
 
 @pytest.mark.parametrize("records", [[""], ["ACG", "NNNNNNNN"]])
 @pytest.mark.parametrize(("name", "array"), [("index", "permutation.npy"), ("counts", "kmers.npy")])
 def test_no_window_gives_empty_products(tmp_path, compute, records, name, array, caplog):
-    dataset = build(tmp_path, write_fasta(tmp_path, records), Table(name, 5), compute, shards=2)
+    dataset = build(tmp_path, as_files(tmp_path, records), Table(name, 5), compute, shards=2)
     assert len(np.load(dataset / name / array, mmap_mode="r")) == 0
     assert "is empty" in caplog.text
 
@@ -174,7 +173,7 @@ def test_no_window_gives_empty_products(tmp_path, compute, records, name, array,
 @pytest.mark.parametrize(("taken", "cause"), [([1, 0, 2], "out of order"), ([0, 2], "shards hold")])
 def test_merge_refuses_bad_seams(tmp_path, taken, cause):
     compute, table = Compute("cpu"), Table("index", 9)
-    reference, sources = ingest(tmp_path, write_fasta(tmp_path, awkward_records(1)), compute)
+    reference, sources = ingest(tmp_path, as_files(tmp_path, awkward_records(1)), compute)
     parts = sort_shards(tmp_path, reference, table, compute, shards=3)
     with pytest.raises(SortigError, match=cause):
         merge_shards(

@@ -23,13 +23,18 @@ def lines(example):
     return example.replace("/", "\n").encode() + b"\n"
 
 
+def read_spool(spool, offset, size):
+    spool.read_into(offset, out := np.empty(size, np.uint8))
+    return out
+
+
 def ingest_path(path, folder, threads=2):
     """The (name, sequence) pairs in what ingest stored, once its parts are seen to agree."""
     ingest_file(path, folder / "stream", folder / "records", Compute(threads=threads), Recorder())
     spool, records = Spool(folder / "stream", "bases"), Records(folder / "records")
-    stream = spool.read(0, spool.size)
+    stream = read_spool(spool, 0, spool.size)
     text = (stream & 0x7F).tobytes()
-    lengths = np.concatenate([np.zeros(0, int), *records.lengths()])
+    lengths = np.diff(records.bounds(0, records.count))
     starts = np.cumsum(lengths) - lengths
     assert np.flatnonzero(stream & 0x80).tolist() == starts[lengths > 0].tolist()
     assert (records.count, records.bases, records.longest) == (

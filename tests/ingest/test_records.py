@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from forms import ingest_bytes, lines, random_form, random_records
+from forms import ingest_bytes, lines, random_form, random_records, read_spool
 
 from sortig.errors import SortigError
 from sortig.ingest import chunks, records
@@ -43,7 +43,6 @@ def test_a_dataset_needs_a_record(tmp_path, caplog):
 
 def test_sequences_tsv(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "BATCH_NAME_BYTES", 50)
-    monkeypatch.setattr(records, "BATCH_RECORDS", 7)
     rng = random.Random(0)
     files = [random_records(rng, count, 300) for count in (98, 0, 40)]
     sources = [source(tmp_path / str(i), "files", random_form(rng, file)) for i, file in enumerate(files)]
@@ -72,10 +71,10 @@ def test_any_range_of_a_stream_and_a_damaged_one(tmp_path, monkeypatch):
     ingest_bytes(b">a\n" + bases, tmp_path)
     spool = Spool(tmp_path / "stream", "bases")
     for start in range(1, 260):
-        assert spool.read(start, 41).tobytes() == bases[start : start + 41]
+        assert read_spool(spool, start, 41).tobytes() == bases[start : start + 41]
     (tmp_path / "stream/bases.0").write_bytes(b"A")
     with pytest.raises(SortigError, match=r"bases\.0 is cut short"):
-        spool.read(0, 300)
+        read_spool(spool, 0, 300)
 
 
 @pytest.mark.parametrize("chunk_bytes", [3, 50, 2**16])

@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+from dna import parse_fasta, plain, random_bases, reverse_complement
 
 from sortig.query.commands import add_commands
 
 GENOMES = Path(__file__).parents[3] / "shared" / "data" / "genomes.tar.xz"
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 TRANSITIONS = {"A": "G", "G": "A", "C": "T", "T": "C"}
 
 
@@ -28,18 +28,6 @@ def command(*arguments):
     return args.run(args)
 
 
-def plain(sequence):
-    return sequence.upper().replace("U", "T")
-
-
-def reverse_complement(sequence):
-    return plain(sequence).translate(COMPLEMENT)[::-1]
-
-
-def random_bases(rng, length):
-    return "".join(rng.choices("ACGT", k=length))
-
-
 def awkward_records(seed, size=3000):
     """Repeats on both strands, Ns, lowercase, palindromes, and records that are short or empty."""
     rng = random.Random(seed)
@@ -50,23 +38,14 @@ def awkward_records(seed, size=3000):
     return records | {f"short{n}": repeat[n : n + rng.randrange(1, 45)] for n in range(25)}
 
 
-def write_fasta(path, records):
-    path.write_text("".join(f">{name}\n{sequence}\n" for name, sequence in records.items()), "utf-8")
-    return path
-
-
-def read_fasta(text):
-    entries = (entry.partition("\n") for entry in text.split(">")[1:])
-    return {title.split()[0]: body.replace("\n", "") for title, _, body in entries}
-
-
 def first_genomes(count):
     """The first of the real genomes, which are the quickest to unpack."""
     if not GENOMES.exists():
         pytest.skip("the real genomes are absent")
     with tarfile.open(GENOMES) as archive:
         members = (member for member in archive if member.isfile())
-        return [read_fasta(archive.extractfile(next(members)).read().decode()) for _ in range(count)]
+        genomes = [parse_fasta(archive.extractfile(next(members)).read().decode()) for _ in range(count)]
+    return [{title.split()[0]: bases for title, bases in genome.items()} for genome in genomes]
 
 
 def occurrences(records, queries):

@@ -7,15 +7,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from oracles import (
-    awkward_records,
-    command,
-    kmer_counts,
-    needs,
-    random_bases,
-    reverse_complement,
-    write_fasta,
-)
+from dna import random_bases, reverse_complement, write_fasta
+from oracles import awkward_records, command, kmer_counts, needs
 from support import build
 
 import sortig

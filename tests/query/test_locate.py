@@ -4,15 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles import (
-    awkward_records,
-    command,
-    first_genomes,
-    occurrences,
-    random_bases,
-    reverse_complement,
-    write_fasta,
-)
+from dna import random_bases, reverse_complement, write_fasta
+from oracles import awkward_records, command, first_genomes, occurrences
 from support import build
 
 import sortig

@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from oracles import occurrences, random_bases, read_fasta, reverse_complement, write_fasta
+from dna import random_bases, read_fasta, reverse_complement, write_fasta
+from oracles import occurrences
 
 import sortig
 
@@ -42,7 +43,7 @@ def test_documented_examples_run(tmp_path, monkeypatch):
     for script in examples("recipes.md", "sh"):
         if all(shutil.which(peer) for peer in PEERS if peer in script):
             subprocess.run(["sh", "-ec", SORTIG + script, sys.executable], check=True)
-    primers = read_fasta(Path("primers.fa").read_text())
+    primers = read_fasta(Path("primers.fa"))
     assert Path("primers.bed").read_text().splitlines() == occurrences({"chr": genome}, primers) != []
 
     names = {}

@@ -4,7 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from oracles import TRANSITIONS, awkward_records, first_genomes, needs, seed_pairs, seed_table, write_fasta
+from dna import write_fasta
+from oracles import TRANSITIONS, awkward_records, first_genomes, needs, seed_pairs, seed_table
 from support import build
 
 import sortig

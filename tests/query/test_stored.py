@@ -5,7 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from oracles import awkward_records, command, write_fasta
+from dna import write_fasta
+from oracles import awkward_records, command
 from support import build
 
 from sortig import SortigError

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import random
 import re
 import subprocess
 import sys
@@ -11,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from dna import canonical
 
 CHECKOUT = Path(__file__).parents[2]
-COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
 def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, cores=2):
@@ -75,18 +74,9 @@ def product_bytes(dataset):
     return {path: (dataset / path).read_bytes() for path in paths if path.parts[0] != "logs"}
 
 
-def random_bases(length, seed):
-    return "".join(random.Random(seed).choices("ACGT", k=length))
-
-
-def write_fasta(path, *sequences):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f">s{number}\n{sequence}\n" for number, sequence in enumerate(sequences)))
-
-
 def naive_counts(k, *sequences):
     kmers = (sequence[at : at + k] for sequence in sequences for at in range(len(sequence) - k + 1))
-    return Counter(min(kmer, kmer.translate(COMPLEMENT)[::-1]) for kmer in kmers)
+    return Counter(map(canonical, kmers))
 
 
 def stored_counts(dataset, k):

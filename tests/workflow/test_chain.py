@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import yaml
+from dna import random_bases, write_fasta
 from runs import (
     CHECKOUT,
     configure,
@@ -16,12 +17,10 @@ from runs import (
     naive_counts,
     passes,
     product_bytes,
-    random_bases,
     report,
     snakemake,
     statuses,
     stored_counts,
-    write_fasta,
 )
 
 
@@ -50,8 +49,8 @@ def test_the_demo_makes_every_product_and_every_rule_reports(tmp_path):
 
 
 def test_a_changed_setting_reruns_only_what_it_shapes(tmp_path):
-    sequence = random_bases(3000, seed=1)
-    write_fasta(tmp_path / "a.fa", sequence)
+    sequence = random_bases(1, 3000)
+    write_fasta(tmp_path / "a.fa", [sequence])
     shared = {"products": ["counts"], "files": "a.fa"}
     configure(tmp_path, **shared, datasets={"a": {"k": 11}, "b": {"k": 11, "shards": 3}})
     passes(snakemake(tmp_path))
@@ -72,9 +71,9 @@ def test_odd_paths_work_and_nothing_is_executed(tmp_path):
         '-it\'s "é" $HOME; touch executed; `touch executed`.fa',
         "{dataset} {x} <logs> $(touch executed).fa",
     ]
-    sequences = [random_bases(200, seed) for seed in range(3)]
+    sequences = [random_bases(seed, 200) for seed in range(3)]
     for path, sequence in zip(paths, sequences, strict=True):
-        write_fasta(folder / path, sequence)
+        write_fasta(folder / path, [sequence])
     outdir = "out 'é' $(touch executed); [a]"
     configure(folder, outdir=outdir, products=["index"], k=9, datasets={"007": {"files": paths}})
     passes(snakemake(tmp_path, "--directory", folder))
@@ -86,7 +85,7 @@ def test_odd_paths_work_and_nothing_is_executed(tmp_path):
     assert not list(tmp_path.rglob("executed"))
 
     assert not jobs(passes(snakemake(folder, "--dry-run")))
-    write_fasta(folder / paths[2], "ACGT")
+    write_fasta(folder / paths[2], ["ACGT"])
     assert ("ingest", "007") in jobs(passes(snakemake(folder, "--dry-run")))
 
 
@@ -100,7 +99,7 @@ def test_a_bad_config_stops_before_any_job_and_never_inherits_the_example(tmp_pa
 def test_the_module_in_the_docs_takes_temporary_inputs(tmp_path):
     docs = (CHECKOUT / "docs/clusters.md").read_text()
     (tmp_path / "Snakefile").write_text(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1])
-    sequence = random_bases(500, seed=2)
+    sequence = random_bases(2, 500)
     (tmp_path / "raw").mkdir()
     (tmp_path / "raw/gut.fq").write_text(f"@a\n{sequence}\n+\n{'I' * 500}\n")
 
@@ -123,8 +122,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     project = tmp_path / "project"
     passes(sortig("init", "project"))
     fails_plainly(sortig("init", "project"), "exists already")
-    sequence = random_bases(300, seed=3)
-    write_fasta(project / "mine.fa", sequence)
+    sequence = random_bases(3, 300)
+    write_fasta(project / "mine.fa", [sequence])
     with open(project / "samples.tsv", "a") as sheet:
         sheet.write("mine\tmine.fa\n")
     run = passes(sortig("run", "--cores", "2", "--printshellcmds", folder=project))

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from dna import random_bases, write_fasta
 from runs import (
     configure,
     execute,
@@ -15,12 +16,10 @@ from runs import (
     naive_counts,
     passes,
     product_bytes,
-    random_bases,
     report,
     snakemake,
     statuses,
     stored_counts,
-    write_fasta,
 )
 
 # Each fault strikes a run that has to get past the one before. A target keeps other rules out of its way.
@@ -33,8 +32,8 @@ TARGETS = {
 
 
 def small_project(folder):
-    genome = random_bases(3000, seed=1)
-    write_fasta(folder / "reads.fa", *(genome[at : at + 100] for at in range(0, 2900, 5)))
+    genome = random_bases(1, 3000)
+    write_fasta(folder / "reads.fa", [genome[at : at + 100] for at in range(0, 2900, 5)])
     settings = {"files": "reads.fa", "products": ["index", "unitigs", "contigs"], "k_list": [21, 41]}
     configure(folder, datasets={"a": settings | {"shards": 2}})
 
@@ -87,11 +86,11 @@ def test_a_rerun_after_a_failed_write_in_each_rule_gives_the_same_bytes(tmp_path
 
 
 def test_bad_datasets_stop_no_other_and_a_rerun_does_only_the_mended(tmp_path):
-    sequence = random_bases(400, seed=2)
+    sequence = random_bases(2, 400)
     for name in "good", "r1":
-        write_fasta(tmp_path / f"{name}.fa", sequence, sequence)
-    write_fasta(tmp_path / "r2.fa", sequence)
-    write_fasta(tmp_path / "short.fa", "ACGT")
+        write_fasta(tmp_path / f"{name}.fa", [sequence, sequence])
+    write_fasta(tmp_path / "r2.fa", [sequence])
+    write_fasta(tmp_path / "short.fa", ["ACGT"])
     whole = gzip.compress((tmp_path / "good.fa").read_bytes())
     (tmp_path / "cut.fa.gz").write_bytes(whole[:-20])
     rows = ["dataset,files,r1,r2", "good,good.fa", "cut,cut.fa.gz", "typo,godo.fa", "mates,,r1.fa,r2.fa"]
@@ -108,7 +107,7 @@ def test_bad_datasets_stop_no_other_and_a_rerun_does_only_the_mended(tmp_path):
     assert (tmp_path / "results/reports/report.html").exists()
 
     (tmp_path / "cut.fa.gz").write_bytes(whole)
-    write_fasta(tmp_path / "r2.fa", sequence, sequence)
+    write_fasta(tmp_path / "r2.fa", [sequence, sequence])
     run = fails_plainly(snakemake(tmp_path), "dataset typo failed")
     assert {dataset for _, dataset in jobs(run)} == {"cut", "mates"}
 
@@ -120,10 +119,10 @@ def test_bad_datasets_stop_no_other_and_a_rerun_does_only_the_mended(tmp_path):
 
 
 def test_old_products_never_pass_for_those_of_a_file_that_broke(tmp_path):
-    write_fasta(tmp_path / "a.fa", random_bases(100, seed=3))
+    write_fasta(tmp_path / "a.fa", [random_bases(3, 100)])
     configure(tmp_path, products=["histogram"], datasets={"a": {"files": "a.fa"}})
     passes(snakemake(tmp_path))
-    write_fasta(tmp_path / "a.fa", "AC!GT")
+    write_fasta(tmp_path / "a.fa", ["AC!GT"])
     for _ in range(2):
         fails_plainly(snakemake(tmp_path), "dataset a failed", "a.fa")
         (row,) = report(tmp_path, "datasets")

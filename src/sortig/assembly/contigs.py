@@ -9,12 +9,11 @@ from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.pileup import Coverage, polish, reported_length
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
+from sortig.fields import NEWLINE, TAB
 from sortig.graph.compaction import Graph, degree_of, depth_of, is_circle, link
 from sortig.graph.gfa import DEPTH_SCALE, name_prefix, put_name, write_gfa
 from sortig.graph.sequences import Sequences, canonical, read_word, select, views
 from sortig.graph.text import (
-    NEWLINE,
-    TAB,
     Page,
     begin,
     finish,
@@ -25,7 +24,7 @@ from sortig.graph.text import (
     put_ratio,
     write_records,
 )
-from sortig.kernel.language import I32, I64, U8, U32, U64, helper, kernel
+from sortig.kernel.language import I32, U8, U64, helper, kernel
 from sortig.sequence.packed import top_bases
 from sortig.settings import AssemblySettings
 from sortig.sort.substrings import order_rows
@@ -54,11 +53,6 @@ def key_contig(contig: int, graph: Graph, oriented: Sequences, words: int, keys:
     for word in range(words - 1):
         mask = top_bases(min(graph.k - 32 * word, 32))
         keys[contig * words + 1 + word] = read_word(text, cursor + 32 * word) & mask
-
-
-@kernel
-def widen(item: int, narrow: U32, wide: I64) -> None:
-    wide[item] = narrow[item]
 
 
 @kernel
@@ -145,8 +139,7 @@ def _order(device: Device, graph: Graph, coverage: Coverage) -> tuple[Graph, Cov
     count, words = len(graph.weight), 1 + -(-graph.k // 32)
     oriented, keys = views(device, graph.unitigs.text, count), device.empty(count * words, np.uint64)
     device.run(key_contig, count, graph, oriented, words, keys)
-    order = device.empty(count, np.int64)
-    device.run(widen, count, order_rows(device, keys, count, words), order)
+    order = order_rows(device, keys, count, words)
     ordered = link(device, select(device, oriented, order), device.take(graph.weight, order), graph.k)
     return ordered, Coverage(*(device.take(column, order) for column in coverage))
 

@@ -102,9 +102,6 @@ class Device(ABC):
         self.run(_count_up, size, 0, 1, array)
         return array
 
-    def copy(self, array: Array) -> Array:
-        return self.concatenate([array])
-
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         joined = self.empty(sum(map(len, arrays)), arrays[0].dtype)
         at = 0

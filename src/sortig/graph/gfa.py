@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from sortig.device.base import Device
+from sortig.fields import NEWLINE, TAB
 from sortig.graph.compaction import Graph, size_of
 from sortig.graph.sequences import Sequences
 from sortig.graph.text import (
-    NEWLINE,
-    TAB,
     Page,
     begin,
     finish,

@@ -20,6 +20,7 @@ from sortig.kernel.language import (
     I32,
     I64,
     U64,
+    AnyInt,
     atomic_or,
     below,
     helper,
@@ -96,16 +97,22 @@ def mismatches(text: U64, cursor: int, other_text: U64, other: int, length: int)
 
 
 @helper
+def compare_bases(text: U64, cursor: int, other_text: U64, other: int, length: int) -> int:
+    """-1, 0 or 1 as the bases at `cursor` sort before, with or after the others."""
+    for done in range(0, length, 32):
+        mask = top_bases(min(length - done, 32))
+        ours = read_word(text, cursor + done) & mask
+        theirs = read_word(other_text, other + done) & mask
+        if ours != theirs:
+            return -1 if below(ours, theirs) else 1
+    return 0
+
+
+@helper
 def canonical(text: U64, cursor: int, length: int) -> int:
     """The cursor of the lesser of these bases and their reverse complement."""
     twin = -(cursor + length)
-    for done in range(0, length, 32):
-        mask = top_bases(min(length - done, 32))
-        forward = read_word(text, cursor + done) & mask
-        reverse = read_word(text, twin + done) & mask
-        if forward != reverse:
-            return cursor if below(forward, reverse) else twin
-    return cursor
+    return cursor if compare_bases(text, cursor, text, twin, length) <= 0 else twin
 
 
 @kernel
@@ -161,7 +168,7 @@ def views(device: Device, text: U64, count: int) -> Sequences:
     return Sequences(text, device.empty(count, np.int64), device.empty(count, np.int32))
 
 
-def select(device: Device, source: Sequences, indices: I64) -> Sequences:
+def select(device: Device, source: Sequences, indices: AnyInt) -> Sequences:
     return Sequences(source.text, device.take(source.start, indices), device.take(source.length, indices))
 
 

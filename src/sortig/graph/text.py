@@ -10,6 +10,7 @@ import numpy as np
 
 from sortig.device.base import Device
 from sortig.device.offsets import owner_of
+from sortig.fields import count_digits, write_digits
 from sortig.graph.sequences import Sequences, chunk_offsets, read_word
 from sortig.kernel.language import I64, U8, helper, kernel, lsr
 
@@ -21,7 +22,7 @@ def literal(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-TAB, NEWLINE, POINT, ZERO, LETTERS = map(literal, ("\t", "\n", ".", "0", "ACGT"))
+POINT, LETTERS = map(literal, (".", "ACGT"))
 
 
 class Page(NamedTuple):
@@ -66,14 +67,9 @@ def put_bytes(page: Page, at: int, characters: U8) -> int:
 
 @helper
 def put_digits(page: Page, at: int, value: int, least_digits: int) -> int:
-    digits = 1
-    rest = value // 10
-    while rest or digits < least_digits:
-        digits += 1
-        rest //= 10
-    for i in range(digits - 1, -1, -1):
-        put(page, at + i, ZERO + value % 10)
-        value //= 10
+    digits = max(count_digits(value), least_digits)
+    if len(page.text):
+        write_digits(page.text, at, value, digits)
     return at + digits
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from sortig.device.base import Device
 from sortig.errors import SortigError
+from sortig.fields import NEWLINE
 from sortig.graph.compaction import Graph, size_of
 from sortig.graph.counted import counted_graph, with_room_for_graph
 from sortig.graph.gfa import DEPTH_SCALE, name_prefix, write_gfa
 from sortig.graph.prefixes import NONE
 from sortig.graph.text import (
-    NEWLINE,
     Page,
     begin,
     finish,

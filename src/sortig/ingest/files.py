@@ -10,7 +10,8 @@ import numpy as np
 from sortig import store
 from sortig.ingest.chunks import Chunk, ChunkReader
 from sortig.ingest.records import NAMES_FILE, STARTS_FILE
-from sortig.ingest.spool import Extent, SpoolWriter, write_at
+from sortig.ingest.spool import Extent, SpoolWriter
+from sortig.positional_io import write_at
 from sortig.settings import Compute
 from sortig.telemetry import Recorder
 

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from sortig.ingest import huffman, inflate
 from sortig.ingest.compression import HEADER_BYTES, corrupt, is_bgzf, truncated
 from sortig.ingest.inflate import BIT, DUE, HEADER_AT, SYMBOLS, TRAILERS, WINDOW
-from sortig.ingest.spool import read_at
 from sortig.kernel.native import call
+from sortig.positional_io import read_at
 
 SPAN_BYTES = 2**21
 OVERLAP_BYTES = 2**17

@@ -1,7 +1,7 @@
 """What ingest keeps of a file: each record's name, one a line, and its start among the file's bases."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from sortig.telemetry import log
 
 NAMES_FILE = "names.txt"
 STARTS_FILE = "starts.int64"
-BATCH_RECORDS = 2**20
 BATCH_NAME_BYTES = 2**20
 
 
@@ -32,10 +31,6 @@ class Records:
         """The starts of up to `count` records from `first` on, and the end of the last."""
         starts = np.fromfile(self.folder / STARTS_FILE, np.int64, count + 1, offset=8 * first)
         return starts if len(starts) > count else np.append(starts, self.bases)
-
-    def lengths(self) -> Iterator[NDArray[np.int64]]:
-        for first in range(0, self.count, BATCH_RECORDS):
-            yield np.diff(self.bounds(first, BATCH_RECORDS))
 
 
 def check_sources(sources: Sequence[Source]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortig.errors import SortigError
+from sortig.positional_io import read_at, write_at
 
 
 class Extent(NamedTuple):
@@ -80,11 +81,6 @@ class Spool:
             self._read_part(part, start + size - left, out[:left])
             offset, out, index = offset + left, out[left:], index + 1
 
-    def read(self, offset: int, size: int) -> NDArray[np.uint8]:
-        out = np.empty(size, np.uint8)
-        self.read_into(offset, out)
-        return out
-
     def _read_part(self, part: int, offset: int, out: NDArray[np.uint8]) -> None:
         path = _part_path(self._folder, self._name, part)
         try:
@@ -96,17 +92,3 @@ class Spool:
                 raise SortigError(f"{self._folder}: is damaged: {path.name} is cut short")
         finally:
             os.close(descriptor)
-
-
-def read_at(descriptor: int, offset: int, out: memoryview) -> int:
-    """Fill `out` from a file, or as much as the file has; one system call may return less."""
-    done = 0
-    while done < len(out) and (size := os.preadv(descriptor, [out[done:]], offset + done)):
-        done += size
-    return done
-
-
-def write_at(descriptor: int, offset: int, data: memoryview) -> None:
-    done = 0
-    while done < len(data):
-        done += os.pwrite(descriptor, data[done:], offset + done)

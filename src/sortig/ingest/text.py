@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortig.ingest.compression import Decompressed, compression_of
-from sortig.ingest.spool import read_at
+from sortig.positional_io import read_at
 
 # Below either, ISA-L on one thread is as quick.
 PARALLEL_GZIP_THREADS = 3

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sortig.errors import SortigError
-from sortig.kernel.language import I64, U64, below, helper, kernel
+from sortig.kernel.language import I64, U64, kernel
 from sortig.kernel.native import call
 from sortig.query.letters import LETTERS, NOT_A_BASE, as_bytes, encode, pack
 from sortig.query.stored import UNSIGNED, StoredFolder, StrPath
+from sortig.sequence.packed import compare_words
 from sortig.settings import MAX_K
 
 if TYPE_CHECKING:
@@ -136,17 +137,6 @@ def open_counts(path: StrPath) -> CountTable:
     return CountTable(path)
 
 
-@helper
-def compare_row(kmers: U64, row: int, words: int, keys: U64, key: int) -> int:
-    """Negative, zero or positive as the row sorts before, with or after the key."""
-    for column in range(words):
-        stored = kmers[row * words + column]
-        wanted = keys[key * words + column]
-        if stored != wanted:
-            return -1 if below(stored, wanted) else 1
-    return 0
-
-
 @kernel
 def find_rows(_: int, kmers: U64, stored: int, words: int, keys: U64, wanted: int, rows: I64) -> None:
     """Each key's row in `kmers`, or -1."""
@@ -155,10 +145,10 @@ def find_rows(_: int, kmers: U64, stored: int, words: int, keys: U64, wanted: in
         high = stored
         while low < high:
             middle = (low + high) >> 1
-            if compare_row(kmers, middle, words, keys, key) < 0:
+            if compare_words(kmers, middle * words, keys, key * words, words) < 0:
                 low = middle + 1
             else:
                 high = middle
         rows[key] = -1
-        if low < stored and compare_row(kmers, low, words, keys, key) == 0:
+        if low < stored and compare_words(kmers, low * words, keys, key * words, words) == 0:
             rows[key] = low

@@ -9,6 +9,7 @@ integer, so that hits in numerical order are in the order of the output:
 from typing import NamedTuple
 
 from sortig.device.offsets import owner_of
+from sortig.graph.sequences import compare_bases
 from sortig.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
 from sortig.query.letters import NOT_A_BASE
 from sortig.query.resident import POSITION_BITS, Resident, bucket_rows, window_start
@@ -59,18 +60,6 @@ def place_probes(query: int, text: U8, codes: U8, bounds: I64, probes: Probes) -
     probes.starts[2 * query + 1] = 2 * len(text) - end
     probes.lengths[2 * query] = length
     probes.lengths[2 * query + 1] = length
-
-
-@helper
-def compare_bases(left: U64, left_at: int, right: U64, right_at: int, length: int) -> int:
-    """-1, 0 or 1 as the left bases sort before, with or after the right ones."""
-    for done in range(0, length, 32):
-        mask = top_bases(min(32, length - done))
-        ours = word_at(left, left_at + done) & mask
-        theirs = word_at(right, right_at + done) & mask
-        if ours != theirs:
-            return -1 if below(ours, theirs) else 1
-    return 0
 
 
 @helper
@@ -140,16 +129,10 @@ def find_windows(probe: int, index: Resident, probes: Probes, anchors: I64, lows
 
 
 @helper
-def within_one_run(runs: U64, start: int, end: int) -> bool:
-    low = 0
-    high = len(runs) >> 1
-    while low < high:
-        middle = (low + high) >> 1
-        if runs[2 * middle] <= start:
-            low = middle + 1
-        else:
-            high = middle
-    return low > 0 and end <= runs[2 * low - 1]
+def within_one_run(edges: I64, start: int, end: int) -> bool:
+    """Runs start at the even edges and end at the odd ones."""
+    edge = owner_of(edges, start)
+    return edge & 1 == 0 and edges[edge] <= start and end <= edges[edge + 1]
 
 
 @helper

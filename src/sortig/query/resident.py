@@ -21,7 +21,7 @@ class Resident(NamedTuple):
 
     bases: U64
     size: int
-    runs: U64
+    runs: I64
     buckets: UInt
     bucket_bases: int
     span: int
@@ -39,7 +39,7 @@ def upload_index(device: "Device", index: "Index", rows: int) -> Resident:
     return Resident(
         bases=device.upload(index.packed),
         size=index.bases,
-        runs=device.upload(index.runs.ravel()),
+        runs=device.upload(index.runs.ravel().view(np.int64)),
         buckets=device.upload(index.buckets),
         bucket_bases=index.bucket_bases,
         span=len(index.pattern),

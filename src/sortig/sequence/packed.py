@@ -7,7 +7,7 @@ bases   word 0                          word 1
 masks   bit (p & 63) of word (p >> 6)
 """
 
-from sortig.kernel.language import U64, byte_swap, helper, lsr
+from sortig.kernel.language import U64, below, byte_swap, helper, lsr
 
 # Zero words at the end of every packed array, so that the longest window can be read from any position.
 SPARE_WORDS = 10
@@ -41,6 +41,15 @@ def reverse_complement(word: int) -> int:
 def top_bases(count: int) -> int:
     """A mask of a word's first `count` bases, 0 to 32."""
     return ~lsr(lsr(-1, count), count)
+
+
+@helper
+def compare_words(left: U64, left_at: int, right: U64, right_at: int, words: int) -> int:
+    """-1, 0 or 1 as the left words sort before, with or after the right ones."""
+    for word in range(words):
+        if left[left_at + word] != right[right_at + word]:
+            return -1 if below(left[left_at + word], right[right_at + word]) else 1
+    return 0
 
 
 @helper

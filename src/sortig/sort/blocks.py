@@ -81,7 +81,7 @@ def _split(windows: Windows, block: Block, capacity: int) -> list[KeyRange]:
     keys = by_row(device.empty(drawn * table.key_words, np.uint64), table.key_words)
     windows.gather(block.keys, Rows(keys, device.empty(0, np.uint32), drawn), every)
     sample = device.download(keys.data).reshape(drawn, -1)
-    return [part.keys for part in cut_range(block.keys, sample, block.items, blocks, table)]
+    return cut_range(block.keys, sample, blocks, table)
 
 
 def _sort(windows: Windows, block: Block, rows: KeyTable) -> None:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.device.base import MAX_SORT_ITEMS
 from sortig.settings import Table
 
-MAX_BLOCK = 2**30 - 1
 MAX_STRETCH = 2**29
 # Each block costs a pass over the reference. Fewer and larger ones than this save little time.
 AMPLE_BLOCKS = 8
@@ -39,7 +39,7 @@ def _bytes_per_window(table: Table, size: int) -> int:
 
 
 def _ample_capacity(size: int) -> int:
-    return min(max(size // AMPLE_BLOCKS, min(size, AMPLE_BLOCK), MIN_BLOCK), MAX_BLOCK)
+    return min(max(size // AMPLE_BLOCKS, min(size, AMPLE_BLOCK), MIN_BLOCK), MAX_SORT_ITEMS)
 
 
 def ample_bytes(table: Table, size: int) -> int:

@@ -50,7 +50,7 @@ def count_kmers(device: Device, reference: Reference, table: Table) -> Iterator[
     """The k-mers seen `min_count` times or more, in order. A third of the free memory is left free."""
     layout = lay_out(table, reference.size, device.available() * 2 // 3)
     windows = Windows(device, reference, table, layout)
-    ranges = [block.keys for block in plan_ranges(reference, table, layout.capacity)]
+    ranges = plan_ranges(reference, table, layout.capacity)
     for block in sorted_blocks(windows, ranges, layout.capacity, None):
         yield count_block(device, table, block, Counter())
 

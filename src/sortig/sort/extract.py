@@ -21,7 +21,7 @@ from sortig.kernel.language import (
     popcount,
     trailing_zeros,
 )
-from sortig.sequence.packed import joined, reverse_complement, top_bases, word_at
+from sortig.sequence.packed import compare_words, joined, reverse_complement, top_bases, word_at
 from sortig.settings import MAX_K
 from sortig.sort.keys import KeyShape, KeyTable, seed_key, write_key
 
@@ -68,14 +68,6 @@ def _leads_within(bases: U64, strip: int, shape: KeyShape, low: int, width: int)
     return chosen
 
 
-@helper
-def _compare(key: U64, bounds: U64, start: int, words: int) -> int:
-    for word in range(words):
-        if key[word] != bounds[start + word]:
-            return -1 if below(key[word], bounds[start + word]) else 1
-    return 0
-
-
 @kernel
 def choose(strip: int, stretch: Stretch, shape: KeyShape, bounds: U64, chosen: U32, counts: U8) -> None:
     """`bounds` holds the range's lowest key, then its highest."""
@@ -94,8 +86,8 @@ def choose(strip: int, stretch: Stretch, shape: KeyShape, bounds: U64, chosen: U
                 stretch.bases, 32 * strip + trailing_zeros(unsure), shape, KeyTable(key, shape.words, 0, 1), 0
             )
             if (
-                _compare(key, bounds, 0, shape.words) < 0
-                or _compare(key, bounds, shape.words, shape.words) > 0
+                compare_words(key, 0, bounds, 0, shape.words) < 0
+                or compare_words(key, 0, bounds, shape.words, shape.words) > 0
             ):
                 inside ^= unsure & -unsure
             unsure &= unsure - 1

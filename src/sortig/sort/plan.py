@@ -12,7 +12,7 @@ from sortig.sequence.reference import Reference
 from sortig.settings import Compute, Table
 from sortig.sort.budget import ample_bytes, lay_out
 from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, key_shape, write_key
-from sortig.sort.ranges import Planned, blocks_needed, cut_range
+from sortig.sort.ranges import blocks_needed, cut_range
 from sortig.sort.validity import Masks, load_masks, window_starts
 from sortig.store import staged
 from sortig.telemetry import Recorder
@@ -34,8 +34,7 @@ def plan_blocks(
             blocks[len(blocks) * shard // shards : len(blocks) * (shard + 1) // shards]
             for shard in range(shards)
         ]
-        ranges = [[block.keys for block in shard] for shard in dealt]
-        path.write_text(json.dumps({"reference": packed.fingerprint, "shards": ranges}))
+        path.write_text(json.dumps({"reference": packed.fingerprint, "shards": dealt}))
 
 
 def read_plan(plan: Path, reference: Reference, shard: int) -> list[KeyRange]:
@@ -48,7 +47,7 @@ def read_plan(plan: Path, reference: Reference, shard: int) -> list[KeyRange]:
         raise SortigError(f"{plan}: is damaged: {error}; delete it and run again") from None
 
 
-def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int = 1) -> list[Planned]:
+def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int = 1) -> list[KeyRange]:
     words = reference.size // 64 + 1
     most_blocks = blocks_needed(reference.size // table.step, capacity) + shards
     count = min(max(SITES_PER_BLOCK * most_blocks, MIN_SITES), MAX_SITES, words)
@@ -62,7 +61,7 @@ def plan_ranges(reference: Reference, table: Table, capacity: int, shards: int =
     call(_sample_keys, sites, reference.bases, masks, table.span, reference.size, shape, keys, drawn)
     items = int(drawn[0]) * words // count // table.step
     blocks = -(-max(blocks_needed(items, capacity), 1) // shards) * shards
-    return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], items, blocks, table)
+    return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], blocks, table)
 
 
 @kernel

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sortig.device.offsets import owner_of
 from sortig.kernel.language import (
     I64,
     U8,
@@ -70,14 +71,10 @@ def mark_windows(word: int, masks: Masks, span: int, size: int, valid: U64) -> N
 @kernel
 def keep_steps(word: int, first: U64, holders: I64, earlier_start: int, step: int, valid: U64) -> None:
     """Keep offsets within a record that are multiples of `step`. `holders` lists `first`'s nonzero words."""
-    low, high = 0, len(holders)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (
-            (middle + 1 if holders[middle] < word else low),
-            (high if holders[middle] < word else middle),
-        )
-    start = 64 * holders[low - 1] + 63 - leading_zeros(first[holders[low - 1]]) if low else earlier_start
+    start = earlier_start
+    if len(holders) and holders[0] < word:
+        holder = holders[owner_of(holders, word - 1)]
+        start = 64 * holder + 63 - leading_zeros(first[holder])
     phase, kept = (64 * word - start) % step, 0
     for bit in range(64):
         phase = 0 if phase == step or first[word] >> bit & 1 else phase
