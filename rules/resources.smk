@@ -47,10 +47,14 @@ def measure_waiting(scheduling):
 
 def job_backend(name, wildcards, threads):
     hardware = batch().hardware
-    may_choose = name == "compress" and CONFIG.backend == "auto" and not hardware.cluster
-    if may_choose and sizing.cpu_packs_sooner(job_bases(name, wildcards), threads, waiting()):
+    if not hardware.gpus:
         return "cpu"
-    return "gpu" if hardware.gpus else "cpu"
+    if CONFIG.backend == "gpu" or hardware.cluster:
+        return "gpu"
+    if name == "compress" and sizing.cpu_packs_sooner(job_bases(name, wildcards), threads, waiting()):
+        return "cpu"
+    # Only the job can tell whether CuPy works: importing it here would cost every run a second.
+    return "auto"
 
 
 def side_by_side(wildcards):

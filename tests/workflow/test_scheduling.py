@@ -4,7 +4,8 @@ import re
 import sys
 
 import pytest
-from runs import CHECKOUT, configure, execute, fails_plainly, jobs, passes, snakemake
+from dna import write_fasta
+from runs import CHECKOUT, configure, execute, fails_plainly, jobs, passes, report, snakemake, stored_counts
 
 from sortig.device import probe
 from sortig.errors import SortigError
@@ -48,12 +49,11 @@ def test_sixteen_isolates_take_a_core_each(tmp_path):
     assert set(found.values()) == {1}
 
 
-SNAKEMAKE_WITH_A_GPU = """
-from snakemake.cli import main
+PRETEND_A_GPU = """
 from sortig.device import probe
 probe.usable_gpus = lambda: [probe.Gpu(0, "GPU-0", "H100", 2**36, 2**36)]
-main()
 """
+SNAKEMAKE_WITH_A_GPU = PRETEND_A_GPU + "from snakemake.cli import main; main()"
 
 
 @pytest.mark.parametrize(("backend", "small_ones"), [("auto", "cpu"), ("gpu", "gpu")])
@@ -65,8 +65,23 @@ def test_auto_packs_the_small_datasets_of_a_batch_on_the_cpu(tmp_path, backend, 
     commands = re.findall(r'(compress|sort)\.py .*?\.tmp/(\w+)/.*"backend": "(\w+)"', run.stdout)
     backends = {(rule, dataset): taken for rule, dataset, taken in commands}
     assert backends["compress", "a"] == small_ones
-    assert backends["compress", "large"] == backends["sort", "a"] == "gpu"
+    assert backends["compress", "large"] == backends["sort", "a"] == backend
     assert not any(asked(lines, "gpu") for lines in jobs(run).values())
+
+
+def test_auto_takes_the_cpu_when_cupy_is_broken_and_gpu_fails(tmp_path):
+    (tmp_path / "broken").mkdir()
+    (tmp_path / "broken/cupy.py").write_text("raise ImportError('libcudart.so.13 is missing')")
+    (tmp_path / "broken/sitecustomize.py").write_text(PRETEND_A_GPU)
+    write_fasta(tmp_path / "a.fa", ["AACCGT"])
+    env = {"PYTHONPATH": str(tmp_path / "broken"), "TMPDIR": str(tmp_path)}
+    settings = {"products": ["counts"], "k": 5, "datasets": {"a": {"files": "a.fa"}}}
+    configure(tmp_path, backend="gpu", **settings)
+    fails_plainly(snakemake(tmp_path, env=env), "libcudart.so.13 is missing", "sortig doctor")
+    configure(tmp_path, backend="auto", **settings)
+    assert re.search("libcudart.*takes the CPU", passes(snakemake(tmp_path, env=env)).stdout)
+    assert stored_counts(tmp_path / "results/a", 5) == {"AACCG": 1, "ACCGT": 1}
+    assert {row["backend"] for row in report(tmp_path, "timings")} == {"cpu"}
 
 
 def test_on_a_cluster_only_gpu_rules_ask_for_one_and_requests_follow_the_input(tmp_path):

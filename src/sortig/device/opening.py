@@ -4,7 +4,9 @@ import ctypes
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+
+import numpy as np
 
 from sortig.device.base import Device
 from sortig.device.lease import lease_gpu
@@ -23,22 +25,29 @@ def open_device(compute: Compute, recorder: Recorder, wanted_bytes: int) -> Iter
     wanted = min(wanted, compute.gpu_memory or wanted)
     with ExitStack() as stack:
         with recorder.stage("startup"), recorder.stage("device"):
-            if _takes_gpu(compute):
-                device = _open_gpu(compute, recorder, wanted, stack)
-            else:
-                device = _open_cpu(compute, recorder, wanted)
+            device = _try_gpu(compute, recorder, wanted, stack) or _open_cpu(compute, recorder, wanted)
         stack.callback(device.close)
         log.info(f"on {recorder.device or 'the CPU'}, with a budget of {device.budget / MB:,.0f} MB")
         yield device
 
 
-def _takes_gpu(compute: Compute) -> bool:
+def _try_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStack) -> Device | None:
     if compute.backend == "cpu":
-        return False
-    found = len(usable_gpus())
-    if compute.backend == "gpu" and not found:
-        raise SortigError("backend is gpu, but no GPU is usable here; `sortig doctor` says why")
-    return found > 0
+        return None
+    if not usable_gpus():
+        if compute.backend == "gpu":
+            raise SortigError("backend is gpu, but no GPU is usable here; `sortig doctor` says why")
+        return None
+    try:
+        with ExitStack() as lease:
+            device = _open_gpu(compute, recorder, wanted, lease)
+            stack.push(lease.pop_all())
+            return device
+    except SortigError as error:
+        if compute.backend == "gpu":
+            raise
+        log.warning(f"{error}; this job takes the CPU")
+        return None
 
 
 def _open_cpu(compute: Compute, recorder: Recorder, wanted: int) -> Device:
@@ -59,8 +68,9 @@ def _open_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStac
         from sortig.device.gpu import GpuDevice
 
         device = GpuDevice(lease.gpu.ordinal, lease.budget, compute.threads, recorder)
-        device.memory.synchronize()
-    except (ImportError, RuntimeError) as error:
+        # A first kernel, since a missing NVRTC or too old a card shows no sooner.
+        device.item(device.zeros(1, np.int64), 0)
+    except (ImportError, OSError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:300]
         raise SortigError(
             f"CuPy cannot use {lease.gpu.name}: {cause}; run `sortig doctor`, or set backend: cpu"
@@ -72,6 +82,7 @@ def _open_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStac
 
 def _warm_context(ordinal: int) -> None:
     """Make the CUDA context while CuPy is imported: each takes most of a second. CuPy reports any fault."""
-    driver = ctypes.CDLL("libcuda.so.1")
-    driver.cuInit(0)
-    driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), ordinal)
+    with suppress(OSError):
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuInit(0)
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), ordinal)
