@@ -44,6 +44,13 @@ def test_copies_larger_than_the_pinned_buffers(device):
     assert np.array_equal(device.download(device.concatenate([device.upload(values)])[1:]), values[1:])
 
 
+def test_pinned_values_upload_again_and_again(device):
+    values = np.random.default_rng(4).integers(0, 2**64, TRANSFER_BYTES // 4 + 3, dtype=np.uint64)
+    pinned = device.pin(values.copy())
+    for start in 0, 5:
+        assert np.array_equal(device.download(device.upload(pinned[start:])), values[start:])
+
+
 def test_arrays_count_against_the_budget_while_they_live(device):
     before = device.available()
     part = device.empty(1 << 20, np.uint8)[:10]

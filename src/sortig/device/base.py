@@ -79,6 +79,10 @@ class Device(ABC):
             return keys, values
         return self._sort(keys, values, low_bit, high_bit)
 
+    def pin(self, values: np.ndarray) -> np.ndarray:
+        """The same flat values, where they upload soonest. It pays only for many uploads."""
+        return values
+
     def offsets(self, counts: Array) -> tuple[Array, int]:
         """The int64 sum before each count and after the last; and that total."""
         sums = self.empty(len(counts) + 1, np.int64)

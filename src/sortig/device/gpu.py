@@ -24,6 +24,10 @@ BLOCK_THREADS = 128
 MAX_LANES = 16
 
 
+class Pinned(np.ndarray):
+    """Host memory that the GPU reads by itself, with no copy through a lane."""
+
+
 class GpuDevice(Device):
     def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder) -> None:
         super().__init__(budget, min(threads, MAX_LANES), recorder)
@@ -67,9 +71,10 @@ class GpuDevice(Device):
         module.get_function(name)(shape[:1], shape[1:], words)
 
     def upload(self, values: np.ndarray) -> Array:
+        needs_lanes = values.nbytes > TRANSFER_BYTES and not isinstance(values, Pinned)
         values = np.ascontiguousarray(values).reshape(-1)
         array = self.empty(len(values), values.dtype)
-        if values.nbytes > TRANSFER_BYTES:
+        if needs_lanes:
             octets = values.view(np.uint8)
             self.fill(array, lambda at, piece: np.copyto(piece, octets[at : at + len(piece)]))
         elif values.nbytes:
@@ -85,6 +90,19 @@ class GpuDevice(Device):
             self._address(array)
             array.data.copy_to_host(values.ctypes.data, values.nbytes)
         return values
+
+    def pin(self, values: np.ndarray) -> np.ndarray:
+        import psutil
+
+        # The system cannot take pinned memory back, so all jobs together leave it half.
+        host = psutil.virtual_memory()
+        if host.available - values.nbytes < host.total // 2:
+            return values
+        # CuPy's pinned pool would round the size up to a power of two, and never give it back.
+        memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(values.nbytes), 0)
+        pinned = np.frombuffer(memory, values.dtype, len(values))
+        pinned[:] = values
+        return pinned.view(Pinned)
 
     def _lane(self) -> tuple[np.ndarray, Any]:
         """This thread's pinned buffer and stream. While one lane's copy runs, the others read or write."""

@@ -13,6 +13,8 @@ AMPLE_BLOCKS = 8
 AMPLE_BLOCK = 2**25
 MIN_BLOCK = 256
 RESIDENT_BYTES_PER_BASE = 3 / 8
+# A streamed pass costs about four resident ones, so residence is worth blocks a quarter of the size.
+RESIDENT_SHARE = 0.75
 # A pass holds two stretches' offsets and, when it streams, two stretches.
 PASS_BYTES_PER_BASE = 3 / 2
 SPARE_SHARE = 0.1
@@ -53,7 +55,7 @@ def lay_out(table: Table, size: int, budget: int, attempt: int = 1) -> Layout:
     room = budget * (1 - SPARE_SHARE)
     stretch = max(int(min(room / 6 / PASS_BYTES_PER_BASE, MAX_STRETCH, size + 63)) // 64, 1) * 64
     room -= PASS_BYTES_PER_BASE * stretch
-    if resident := RESIDENT_BYTES_PER_BASE * size <= 0.6 * room:
+    if resident := RESIDENT_BYTES_PER_BASE * size <= RESIDENT_SHARE * room:
         room -= RESIDENT_BYTES_PER_BASE * size
     capacity = min(int(room) // _bytes_per_window(table, size), _ample_capacity(size))
     return Layout(resident, stretch, max(capacity >> (attempt - 1), MIN_BLOCK))

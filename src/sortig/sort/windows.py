@@ -54,7 +54,7 @@ class Windows:
         if self._resident:
             self._stretches.append(Stretch(origin, device.upload(bases), valid))
         else:
-            self._stretches.append(Stretch(origin, bases, device.download(valid)))
+            self._stretches.append(Stretch(origin, device.pin(bases), device.pin(device.download(valid))))
 
     def choices(self, keys: KeyRange) -> Iterator[Choice]:
         """Each is valid until the next is asked for."""
