@@ -9,10 +9,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import yaml
 from dna import random_bases, read_fasta, reverse_complement, write_fasta
 from oracles import occurrences
 
 import sortig
+from sortig.workflow.config import load_config
 
 SORTIG = 'sortig() { "$0" -m sortig "$@"; }\n'
 DOCS = Path(__file__).parents[2] / "docs"
@@ -41,7 +43,8 @@ def test_documented_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(sortig.__file__).parents[1]), prepend=os.pathsep)
     for script in examples("recipes.md", "sh"):
-        if all(shutil.which(peer) for peer in PEERS if peer in script):
+        # GenomeScope's model needs far more reads than these.
+        if "genomescope" not in script and all(shutil.which(peer) for peer in PEERS if peer in script):
             subprocess.run(["sh", "-ec", SORTIG + script, sys.executable], check=True)
     primers = read_fasta(Path("primers.fa"))
     assert Path("primers.bed").read_text().splitlines() == occurrences({"chr": genome}, primers) != []
@@ -51,3 +54,12 @@ def test_documented_examples_run(tmp_path, monkeypatch):
     assert names["counts"][0] > 0 == names["counts"][1]
     assert "27F" in names["hits"]["name"].tolist()
     assert names["diagonals"].tolist().count(1500) == len(LANDMARKS[0]) - 18
+
+
+def test_the_settings_in_the_tables_of_flags_are_valid():
+    tables = (DOCS / "recipes.md").read_text("utf-8").partition("## From KMC's flags")[2]
+    rows = [re.findall(r"`(\w+: [^`]+)`", row) for row in tables.splitlines()]
+    assert sum(map(bool, rows)) > 10
+    for settings in filter(None, rows):
+        given = yaml.safe_load("\n".join(settings))
+        load_config({"products": ["contigs"], "files": "a.fq", "datasets": {"a": {}}} | given)
