@@ -70,7 +70,8 @@ def threads_for(name):
         if batch().hardware.cluster:
             return sizing.cluster_threads(bases)
         guess = sum(guessed_bases(wildcards.dataset))
-        cores = sizing.dataset_cores(guess, waiting(), workflow.cores)
+        # --report, --summary and --dag run no job, so they come without --cores.
+        cores = sizing.dataset_cores(guess, waiting(), workflow.resource_settings.cores or 1)
         if name == "ingest":
             part = bases / max(guess, 1)
         else:

@@ -16,8 +16,9 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, cores=2):
-    command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile, "--cores", str(cores), *arguments]
-    return execute(command, folder, env)
+    command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
+    command += ["--cores", str(cores)] if cores else []
+    return execute([*command, *arguments], folder, env)
 
 
 def execute(command, folder, env=None):

@@ -43,7 +43,8 @@ def test_the_demo_makes_every_product_and_every_rule_reports(tmp_path):
     kept = {path.name for path in (tmp_path / "results/.tmp").glob("*/*")}
     assert kept == {"records", "reference"}
 
-    passes(snakemake(tmp_path, "--configfile", CHECKOUT / "config/config.yaml", "--report", "report.zip"))
+    for runs_no_job in "--report=report.zip", "--summary", "--dag":
+        passes(snakemake(tmp_path, runs_no_job, "--configfile", CHECKOUT / "config/config.yaml", cores=None))
     included = {name.rpartition("/")[2] for name in zipfile.ZipFile(tmp_path / "report.zip").namelist()}
     assert {"datasets.tsv", "timings.tsv", "gpu_memory.tsv", "blocks.tsv"} <= included
 
