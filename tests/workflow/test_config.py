@@ -60,6 +60,13 @@ def test_a_setting_shapes_only_the_products_that_use_it():
     assert dataset(products=["contigs"], k=4, contig_prefix="{dataset}_").assembly.contig_prefix == "a_"
 
 
+@pytest.mark.parametrize("path", ["", "a.fa\0"])
+@pytest.mark.parametrize("key", ["files", "r1", "outdir", "tmpdir", "samples"])
+def test_what_no_file_can_be_called_is_refused(key, path):
+    with pytest.raises(SortigError, match=f"{key} must be (a|the) path"):
+        load_config(one({key: path}))
+
+
 def test_files_keep_the_order_listed():
     config = {"products": "index", "datasets": {"a": {"r1": ["./b", "c d"], "r2": ["e", "f"], "files": "g"}}}
     files = [(file.role, file.path) for file in load_config(config).datasets["a"].files]

@@ -4,8 +4,8 @@ description: >-
   config/README.md explains the keys.
 
 definitions:
-  paths:
-    &paths { title: a path or a list of paths, type: array, items: { type: string, minLength: 1 }, default: [] }
+  path: &path { title: a path, type: string, pattern: '^[^\x00]+$' }
+  paths: &paths { title: a path or a list of paths, type: array, items: *path, default: [] }
 
   dataset:
     type: object
@@ -51,15 +51,15 @@ type: object
 additionalProperties: false
 properties:
   <<: *dataset_keys
-  outdir: { title: a path, type: string, minLength: 1, default: results }
-  tmpdir: { title: a path, type: string, minLength: 1 }
+  outdir: { <<: *path, default: results }
+  tmpdir: *path
   backend: { title: "auto, gpu or cpu", type: string, enum: [auto, gpu, cpu], default: auto }
   gpus:
     title: all, or a whole number from 1 up
     anyOf: [{ type: string, enum: [all] }, { type: integer, minimum: 1 }]
     default: all
   gpu_memory: { title: "auto, or a size with its unit, such as 8GB", type: string, default: auto }
-  samples: { title: the path of a sample sheet, type: string, minLength: 1 }
+  samples: { <<: *path, title: the path of a sample sheet }
   datasets:
     title: a mapping of names to settings
     type: object
