@@ -67,6 +67,13 @@ def test_what_no_file_can_be_called_is_refused(key, path):
         load_config(one({key: path}))
 
 
+@pytest.mark.parametrize("below", ["", "/results"])
+@pytest.mark.parametrize("key", ["outdir", "tmpdir"])
+def test_a_file_where_a_folder_must_go_is_refused(key, below):
+    with pytest.raises(SortigError, match=rf"{key} must be a folder, but .*test_config\.py is a file"):
+        load_config(one({key: __file__ + below}))
+
+
 def test_files_keep_the_order_listed():
     config = {"products": "index", "datasets": {"a": {"r1": ["./b", "c d"], "r2": ["e", "f"], "files": "g"}}}
     files = [(file.role, file.path) for file in load_config(config).datasets["a"].files]

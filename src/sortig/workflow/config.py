@@ -109,7 +109,10 @@ def _folder(key: str, text: str) -> Path:
             f"config: {key} holds {found[0]!r}, which Snakemake reads as a placeholder; "
             "choose another folder, or work inside that one with --directory"
         )
-    return _path(text)
+    folder = _path(text)
+    if file := next(filter(os.path.isfile, [folder, *folder.parents]), None):
+        raise SortigError(f"config: {key} must be a folder, but {file} is a file; choose another name")
+    return folder
 
 
 def _gpu_memory(text: str) -> int | None:
