@@ -14,6 +14,7 @@ from sortig.telemetry import log
 
 NAMES_FILE = "names.txt"
 STARTS_FILE = "starts.int64"
+SEQUENCES_HEADER = b"name\tstart\tlength\n"
 BATCH_NAME_BYTES = 2**20
 
 
@@ -69,7 +70,7 @@ def write_sequences_tsv(sources: Sequence[Source], path: Path) -> None:
     from sortig.ingest.rows import format_rows
 
     with path.open("wb") as table:
-        table.write(b"name\tstart\tlength\n")
+        table.write(SEQUENCES_HEADER)
         offset = 0
         for source in sources:
             records, done = Records(source.records), 0

@@ -129,7 +129,7 @@ class CountTable:
 
     def histogram(self) -> "pd.DataFrame":
         """Columns `multiplicity` and `kmers`: how many distinct k-mers occur that often."""
-        return self._folder.table("histogram.tsv", {"multiplicity": "int64", "kmers": "int64"}, header=False)
+        return self._folder.table("histogram.tsv", {"multiplicity": "int64", "kmers": "int64"})
 
 
 def open_counts(path: StrPath) -> CountTable:

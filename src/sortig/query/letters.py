@@ -27,9 +27,9 @@ def encode(text: bytes | np.ndarray, *, skip_lowercase: bool = False) -> np.ndar
     return (UPPERCASE if skip_lowercase else ANY_CASE)[np.frombuffer(text, np.uint8)]
 
 
-def pack(codes: np.ndarray, spare_words: int = 0) -> np.ndarray:
+def pack(codes: np.ndarray) -> np.ndarray:
     """32 codes a word, the first in the top bits, with non-bases as A: the packed reference's layout."""
-    padded = np.zeros(32 * (-(-len(codes) // 32) + spare_words), np.uint8)
+    padded = np.zeros(32 * -(-len(codes) // 32), np.uint8)
     np.bitwise_and(codes, 3, out=padded[: len(codes)])
     octets = padded[0::4] << 6 | padded[1::4] << 4 | padded[2::4] << 2 | padded[3::4]
     return octets.view(">u8").astype(np.uint64)

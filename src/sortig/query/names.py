@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.fields import NEWLINE, TAB, ZERO
+from sortig.ingest.records import SEQUENCES_HEADER
 from sortig.kernel.language import I64, U8, helper, kernel
 from sortig.kernel.native import call
 from sortig.query.stored import StoredFolder
 
 QUOTE = 34
-HEADER = b"name\tstart\tlength\n"
 SHORTEST_ROW = len(b"\t0\t0\n")
 
 
@@ -39,8 +39,8 @@ def read_sequences(folder: StoredFolder) -> tuple[Names, np.ndarray]:
     names = Names(text, np.zeros(records + 1, np.int64))
     bounds = np.zeros(records + 1, np.int64)
     sound = np.zeros(1, np.int64)
-    if text[: len(HEADER)].tobytes() == HEADER and text[-1] == NEWLINE:
-        call(parse_rows, names, len(HEADER), bounds, sound)
+    if text[: len(SEQUENCES_HEADER)].tobytes() == SEQUENCES_HEADER and text[-1] == NEWLINE:
+        call(parse_rows, names, len(SEQUENCES_HEADER), bounds, sound)
     if not sound[0] or bounds[-1] != folder.number("bases"):
         raise folder.damaged(f"sequences.tsv does not list {records} records end to end")
     return names, bounds

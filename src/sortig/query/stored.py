@@ -74,14 +74,15 @@ class StoredFolder:
             raise self.damaged(f"{name} holds {array.dtype} {array.shape}, which {MANIFEST} contradicts")
         return np.asarray(array)
 
-    def table(self, name: str, columns: dict[str, Any], *, header: bool) -> "pd.DataFrame":
+    def table(self, name: str, columns: dict[str, Any]) -> "pd.DataFrame":
+        """A TSV file without a header."""
         import pandas as pd
 
         try:
             return pd.read_csv(
                 self.file(name),
                 sep="\t",
-                header=0 if header else None,
+                header=None,
                 names=list(columns),
                 dtype=columns,
                 na_filter=False,

@@ -13,7 +13,7 @@ AMPLE_BLOCKS = 8
 AMPLE_BLOCK = 2**25
 MIN_BLOCK = 256
 RESIDENT_BYTES_PER_BASE = 3 / 8
-# A streamed pass costs about four resident ones, so residence is worth blocks a quarter of the size.
+# A streamed pass costs four resident ones or more, so residence is worth blocks a quarter of the size.
 RESIDENT_SHARE = 0.75
 # A pass holds two stretches' offsets and, when it streams, two stretches.
 PASS_BYTES_PER_BASE = 3 / 2
