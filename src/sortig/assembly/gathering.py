@@ -150,10 +150,10 @@ def gather_reads(device: Device, seeds: Seeds, reads: Reads, inserts: list[Inser
         keys = device.empty(count, np.uint64)
         device.run(key_by_end, count, gathered, keys)
         end_bits = (2 * len(seeds.contigs.length)).bit_length()
-        keys, order = device.sort(keys, device.arange(count, np.uint64), high_bit=32 + end_bits)
+        keys, order = device.sort(keys, device.arange(count, np.uint32), high_bit=32 + end_bits)
         flags = device.empty(count, np.uint8)
         device.run(flag_first_of_end, count, keys, flags)
-        kept = device.take(order.view(np.int64), device.nonzero(flags))
+        kept = device.take(order, device.nonzero(flags))
         return Gathered(pack(device, select(device, gathered.reads, kept)), device.take(gathered.notes, kept))
 
     def gather(batch: Batch) -> Gathered:

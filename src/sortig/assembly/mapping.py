@@ -6,7 +6,7 @@ import numpy as np
 
 from sortig.device.base import Device
 from sortig.device.offsets import owner_of
-from sortig.graph.prefixes import EMPTY, NONE
+from sortig.graph.prefixes import EMPTY, NONE, next_slot
 from sortig.graph.sequences import (
     Sequences,
     chunk_offsets,
@@ -61,11 +61,6 @@ def seed_at(text: U64, cursor: int) -> tuple[int, int, int]:
     return seed, mix(seed), reverse < forward
 
 
-@helper
-def following_pair(slots: I64, slot: int) -> int:
-    return slot + 2 if slot + 2 < len(slots) else 0
-
-
 @kernel
 def insert_seeds(item: int, seeds: Seeds, chunks: I64, min_length: int, counts: I32) -> None:
     """Count a chunk's seeds, and insert them unless the table is still to be made."""
@@ -84,7 +79,7 @@ def insert_seeds(item: int, seeds: Seeds, chunks: I64, min_length: int, counts: 
             slot = 2 * mulhi(code, len(seeds.slots) >> 1)
             held = atomic_cas(seeds.slots, slot, EMPTY, seed)
             while held != EMPTY and held & SEED_MASK != seed:
-                slot = following_pair(seeds.slots, slot)
+                slot = next_slot(seeds.slots, slot + 1)
                 held = atomic_cas(seeds.slots, slot, EMPTY, seed)
             if held != EMPTY:
                 atomic_or(seeds.slots, slot, REPEATED)
@@ -116,7 +111,7 @@ def look_up(seeds: Seeds, text: U64, cursor: int) -> tuple[int, int, int]:
             if reverse:
                 offset = seeds.contigs.length[x >> 1] - SEED - offset
             return x ^ reverse, offset, seeds.slots[slot] < REPEATED
-        slot = following_pair(seeds.slots, slot)
+        slot = next_slot(seeds.slots, slot + 1)
     return NONE, 0, 0
 
 

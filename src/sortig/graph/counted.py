@@ -1,7 +1,6 @@
 """The graph of a dataset's counted k-mers, on a device that has room for it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from sortig.sequence.reference import Reference
 from sortig.settings import Compute, Table
 from sortig.sort.counting import count_kmers
 from sortig.telemetry import MB, Recorder
-
-Result = TypeVar("Result")
 
 BYTES_PER_NODE = 88
 """Compaction's peak, beside two copies of the k-mer."""
@@ -35,19 +32,20 @@ class GraphTooLargeError(SortigError):
 
 
 def with_room_for_graph(
-    work: Callable[[Device], Result],
+    work: Callable[[Device], None],
     reference: Reference,
     compute: Compute,
     recorder: Recorder,
     least: int = 0,
-) -> Result:
+) -> None:
     """Run `work` on a modest lease, so that jobs share a GPU, and again if the graph needs more."""
     usual = LEAST_WANTED_BYTES + USUAL_BYTES_PER_BASE * reference.size
     wanted = max(usual, least) * 4 ** (compute.attempt - 1)
     while True:
         with open_device(compute, recorder, wanted) as device:
             try:
-                return work(device)
+                work(device)
+                return
             except GraphTooLargeError as error:
                 if device.budget < wanted or error.needed <= wanted:
                     raise
