@@ -94,6 +94,40 @@ def test_mates_cross_a_repeat_that_no_read_spans(tmp_path, compute):
     assert_whole(assemble_pairs(tmp_path, read_pairs(genome, 50, insert=450), compute), genome)
 
 
+@pytest.mark.parametrize(("repeat_length", "length", "insert"), [(130, 100, 300), (160, 150, 400)])
+@pytest.mark.parametrize("seed", range(4))
+def test_one_copy_of_a_repeat_in_sixteen_keeps_its_own_base(
+    tmp_path, compute, repeat_length, length, insert, seed
+):
+    repeat, middle = random_bases(seed, repeat_length), repeat_length // 2
+    rare = repeat[:middle] + reverse_complement(repeat[middle]) + repeat[middle + 1 :]
+    *flanks, last = (random_bases(100 * seed + 10 + number, 1000) for number in range(17))
+    pairs = read_pairs(repeat.join(flanks) + rare + last, 30, length=length, insert=insert, seed=seed)
+    contigs = assemble_pairs(tmp_path, pairs, compute).contigs
+    assert any(occurs_in(flanks[-1][-200:] + rare + last[:200], contig) for contig in contigs)
+
+
+def test_walk_leaves_out_the_tail_that_one_read_covers(tmp_path, compute, monkeypatch):
+    paths = []
+
+    def note_paths(device, graph, seeds, walks):
+        text, starts, lengths = map(device.download, walks.paths)
+        bases = "".join("ACGT"[word >> shift & 3] for word in text.tolist() for shift in range(62, -1, -2))
+        paths.extend(bases[start : start + length] for start, length in zip(starts, lengths, strict=True))
+        return graph
+
+    monkeypatch.setattr("sortig.assembly.assemble.bridge", note_paths)
+    genome = FLANKS[0] + REPEAT + FLANKS[1] + REPEAT + FLANKS[2]
+    # No read from the first flank runs over 240 bases into the repeat, but for one whose end is wrong.
+    reads = [
+        genome[start : start + 300] for start in range(0, len(genome) - 299, 2) if not 2940 < start < 3000
+    ]
+    reads.append(genome[2970:3250] + reverse_complement(genome[3250:3270]))
+    assemble_files(tmp_path, [write_fasta(tmp_path / "in.fa", reads)], compute)
+    assert any(REPEAT[145:230] in path for path in paths)
+    assert all(occurs_in(path, genome) for path in paths)
+
+
 def test_thin_region_is_bridged_by_one_read(tmp_path, compute):
     halves = [GENOME[i : i + 100] for i in range(0, 11_901, 4) if i + 100 <= 6000 or i >= 6020]
     for name, reads, expected in ("apart", halves, 2), ("bridged", [*halves, GENOME[5960:6060]], 1):

@@ -10,10 +10,10 @@ from sortig.assembly.cleaning import prune, remove_tips, simplify
 from sortig.assembly.contigs import write_contigs
 from sortig.assembly.growth import grow
 from sortig.assembly.junctions import crossings_of_paths, crossings_of_reads, forced_kmers, mercy_kmers
-from sortig.assembly.kmers import ONE_READ, at_depth
+from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.reads import Library, Reads, open_libraries
 from sortig.assembly.scanning import scanner_of_starts
-from sortig.assembly.walking import BACK, extend_ends, index_contigs
+from sortig.assembly.walking import BACK, extend_ends, index_contigs, walked_kmers
 from sortig.device.base import Device
 from sortig.errors import SortigError
 from sortig.graph.compaction import Graph
@@ -113,7 +113,7 @@ def _carry(device: Device, graph: Graph, reads: Reads, next_k: int) -> Graph:
             crossings_of_reads(device, varied, scanner, reads, next_k),
             crossings_of_paths(device, varied, scanner, merged, next_k),
             forced_kmers(device, merged, next_k),
-            at_depth(device, extensions.paths, ONE_READ),
+            *walked_kmers(device, merged, extensions),
         ]
     with _step(device, varied, "grow"):
         return grow(device, varied, additions, next_k)

@@ -11,10 +11,11 @@ import numpy as np
 from sortig.assembly.gathering import MAX_EXTENSION, Gathered, gather_reads, read_note
 from sortig.assembly.inserts import measure_inserts
 from sortig.assembly.junctions import spell
+from sortig.assembly.kmers import ONE_READ, Pieces, at_depth
 from sortig.assembly.mapping import Seeds, index_seeds
 from sortig.assembly.reads import Reads
 from sortig.device.base import Device
-from sortig.graph.compaction import Graph, is_circle
+from sortig.graph.compaction import Graph, depth_of, is_circle
 from sortig.graph.sequences import (
     Sequences,
     append_base,
@@ -35,12 +36,21 @@ ANCHOR = 12
 FORK_DISPUTES = 3
 """So many close votes within a stride are a fork; fewer are errors or variants, and the majority wins."""
 FLOATING = -(1 << 15)
+VOTER_BITS = 8
+"""A sum of votes holds the number of its voters, at most READS_PER_END, below their weight."""
+END_VOTERS, READS_PER_VOTER = 3, 12
+"""A path ends at the last base that so many reads voted for; fewer will do where few were gathered."""
+SURE_VOTERS = 8
+SURE_SHARE = 50
+"""Percent of its contig's depth that the sure start of a path is given."""
 
 
 class Extensions(NamedTuple):
     ends: I32
     """The oriented contig that each path extends."""
     paths: Sequences
+    sure: I32
+    """Each path's length up to the first base with under SURE_VOTERS."""
 
 
 class Walks(NamedTuple):
@@ -98,7 +108,7 @@ def cast_votes(walks: Walks, read: int, known: int, votes: I64) -> None:
     weight = (16 * overlap >> min(2 * walks.wrong[read], 12)) + 1
     word = read_word(reads.text, reads.start[read] + overlap)
     for column in range(min(STRIDE, reads.length[read] - overlap)):
-        votes[4 * column + (lsr(word, 62 - 2 * column) & 3)] += weight
+        votes[4 * column + (lsr(word, 62 - 2 * column) & 3)] += weight << VOTER_BITS | 1
 
 
 @helper
@@ -113,6 +123,12 @@ def elect(votes: I64, column: int) -> tuple[int, int, int]:
         else:
             second = max(second, votes[4 * column + other])
     return base, votes[4 * column + base], second
+
+
+@helper
+def voters_for_winner(votes: I64, column: int) -> int:
+    _, best, _ = elect(votes, column)
+    return best & (1 << VOTER_BITS) - 1
 
 
 @helper
@@ -132,7 +148,7 @@ def advance(text: U64, position: int, votes: I64) -> int:
 
 
 @kernel
-def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> None:
+def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, extensions: Extensions) -> None:
     notes = walks.gathered.notes
     first = walks.firsts[walk]
     end = walks.firsts[walk + 1] if walk + 1 < len(walks.firsts) else len(notes)
@@ -146,7 +162,8 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> Non
         walks.wrong[read] = 0
 
     votes = local(4 * STRIDE)
-    seen, known = 0, back
+    end_voters = min(1 + (end - first) // READS_PER_VOTER, END_VOTERS)
+    seen, known, kept, sure = 0, back, back, back
     while seen < known < back + MAX_EXTENSION and not is_circle(graph, x):
         for slot in range(4 * STRIDE):
             votes[slot] = 0
@@ -162,11 +179,18 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, ends: I32) -> Non
                 cast_votes(walks, read, known, votes)
         seen = known
         known += advance(walks.paths.text, origin + known, votes)
+        for position in range(seen, known):
+            voters = voters_for_winner(votes, position - seen)
+            if voters >= end_voters:
+                kept = position + 1
+            if voters >= SURE_VOTERS and sure == position:
+                sure += 1
 
     skipped = max(back - lead, 0)
-    ends[walk] = x
-    walks.paths.start[walk] = origin + skipped
-    walks.paths.length[walk] = known - skipped
+    extensions.ends[walk] = x
+    extensions.paths.start[walk] = origin + skipped
+    extensions.paths.length[walk] = kept - skipped
+    extensions.sure[walk] = sure - skipped
 
 
 @kernel
@@ -189,6 +213,21 @@ def extend_ends(device: Device, graph: Graph, seeds: Seeds, reads: Reads, lead: 
         firsts = device.nonzero(flags)
         paths = views(device, blank_text(device, len(firsts) * WALK_BASES), len(firsts))
         walks = Walks(gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16))
-        ends = device.empty(len(firsts), np.int32)
-        device.run(walk_end, len(firsts), walks, graph, lead, ends)
-    return Extensions(ends, paths)
+        extensions = Extensions(
+            device.empty(len(firsts), np.int32), paths, device.empty(len(firsts), np.int32)
+        )
+        device.run(walk_end, len(firsts), walks, graph, lead, extensions)
+    return extensions
+
+
+@kernel
+def weigh_sure_path(walk: int, graph: Graph, ends: I32, depth: I64) -> None:
+    depth[walk] = depth_of(graph, ends[walk]) * SURE_SHARE // 100
+
+
+def walked_kmers(device: Device, graph: Graph, extensions: Extensions) -> list[Pieces]:
+    """A path counts as one read, and its sure start as more, or a repeat's rarer copy would be cut again."""
+    ends, paths, sure = extensions
+    depth = device.empty(len(ends), np.int64)
+    device.run(weigh_sure_path, len(ends), graph, ends, depth)
+    return [at_depth(device, paths, ONE_READ), Pieces(paths._replace(length=sure), depth)]
