@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sortig.assembly.bridging import bridge
 from sortig.assembly.checkpoint import Checkpoint
+from sortig.assembly.chimeras import cut_chimeras
 from sortig.assembly.cleaning import prune, remove_tips, simplify
 from sortig.assembly.contigs import write_contigs
 from sortig.assembly.growth import grow
@@ -122,6 +123,8 @@ def _carry(device: Device, graph: Graph, reads: Reads, next_k: int) -> Graph:
 def _finish(device: Device, graph: Graph, reads: Reads) -> Graph:
     with _step(device, graph, "clean"):
         graph = prune(device, simplify(device, remove_tips(device, graph)))
+    with _step(device, graph, "cut"):
+        graph = cut_chimeras(device, graph, index_contigs(device, graph), reads)
     for _ in range(BRIDGING_ROUNDS):
         with _step(device, graph, "bridge"):
             seeds = index_contigs(device, graph)

@@ -33,7 +33,6 @@ def compare_chunk(item: int, unitigs: Sequences, chunks: I64, scanner: Scanner, 
     start = cursor_of(unitigs, 2 * unitig + (item & 1))
     first = start + ((item >> 1) - chunks[unitig]) * CHUNK
     last = min(first + CHUNK, start + unitigs.length[unitig] - overlap) - 1
-    cuts[unitigs.start[unitig]] = 1
     cursor = next_candidate(scanner, text, first, last)
     while cursor <= last:
         tag, slot = start_search(scanner.table, text, cursor)
@@ -49,14 +48,30 @@ def compare_chunk(item: int, unitigs: Sequences, chunks: I64, scanner: Scanner, 
 
 
 @kernel
-def view_part(item: int, graph: Graph, k: int, parts: Sequences, weight: I64) -> None:
+def mark_start(unitig: int, graph: Graph, k: int, cuts: U8) -> None:
+    if graph.unitigs.length[unitig] >= k:
+        cuts[graph.unitigs.start[unitig]] = 1
+
+
+@kernel
+def view_part(item: int, graph: Graph, k: int, overlap: int, parts: Sequences, weight: I64) -> None:
     start = parts.start[item]
     unitig = owner_of(graph.unitigs.start, start)
     end = graph.unitigs.start[unitig] + graph.unitigs.length[unitig]
     if item + 1 < len(parts.start):
-        end = min(end, parts.start[item + 1] + k - 1)
+        end = min(end, parts.start[item + 1] + overlap)
     parts.length[item] = end - start
     weight[item] = depth_of(graph, 2 * unitig) * (end - start - k + 1)
+
+
+def split_unitigs(device: Device, graph: Graph, cuts: U8, k: int, overlap: int) -> tuple[Sequences, I64]:
+    """Start a part at each position in `cuts`. Returns the parts, and the weight of their k-mers."""
+    device.run(mark_start, len(graph.weight), graph, k, cuts)
+    starts = device.nonzero(cuts)
+    parts = Sequences(graph.unitigs.text, starts, device.empty(len(starts), np.int32))
+    weight = device.empty(len(starts), np.int64)
+    device.run(view_part, len(starts), graph, k, overlap, parts, weight)
+    return parts, weight
 
 
 def grow(device: Device, graph: Graph, additions: list[Pieces], k: int) -> Graph:
@@ -73,9 +88,7 @@ def _nodes(device: Device, graph: Graph, kmers: Pieces, k: int) -> tuple[Sequenc
     scanner = scanner_of_starts(device, kmers.sequences, k - 1)
     device.run(compare_chunk, 2 * total, graph.unitigs, chunks, scanner, novel, cuts)
 
-    starts, added = device.nonzero(cuts), device.nonzero(novel)
-    parts = Sequences(graph.unitigs.text, starts, device.empty(len(starts), np.int32))
-    weight = device.empty(len(starts), np.int64)
-    device.run(view_part, len(starts), graph, k, parts, weight)
+    parts, weight = split_unitigs(device, graph, cuts, k, overlap=k - 1)
+    added = device.nonzero(novel)
     nodes = join(device, [parts, select(device, kmers.sequences, added)])
     return nodes, device.concatenate([weight, device.take(kmers.depth, added)])

@@ -8,7 +8,7 @@ from sortig.assembly.mapping import Seeds, best_place, index_seeds
 from sortig.assembly.reads import Batch, Reads
 from sortig.device.base import Device
 from sortig.device.offsets import owner_of
-from sortig.graph.compaction import Graph, any_successor, is_circle, link
+from sortig.graph.compaction import Graph, is_circle, link, unshared_bases
 from sortig.graph.gfa import DEPTH_SCALE
 from sortig.graph.prefixes import NONE
 from sortig.graph.sequences import blank_text, chunk_offsets, common_prefix, read_base
@@ -109,8 +109,7 @@ def polish_chunk(
     size = graph.unitigs.length[contig]
     reported = reported_length(graph, contig)
     # Overlaps with linked contigs must stay exact.
-    low = (graph.k - 1) * (any_successor(graph, 2 * contig + 1) != NONE)
-    high = size - (graph.k - 1) * (any_successor(graph, 2 * contig) != NONE)
+    low, high = unshared_bases(graph, contig)
     total = 0
     squares = 0
     strong = 0

@@ -59,6 +59,13 @@ def is_circle(graph: Graph, x: int) -> bool:
 
 
 @helper
+def unshared_bases(graph: Graph, unitig: int) -> tuple[int, int]:
+    """The range of offsets that overlap no linked unitig."""
+    first = (graph.k - 1) * (any_successor(graph, 2 * unitig + 1) != NONE)
+    return first, graph.unitigs.length[unitig] - (graph.k - 1) * (any_successor(graph, 2 * unitig) != NONE)
+
+
+@helper
 def overlap_cursor(table: Prefixes, x: int) -> int:
     return cursor_of(table.sequences, x) + table.sequences.length[x >> 1] - table.width
 

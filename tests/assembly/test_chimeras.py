@@ -1,0 +1,48 @@
+"""Two well-read flanks, and between them a short stretch that one read from each side reaches."""
+
+import pytest
+from dna import random_bases, reverse_complement, write_fasta
+from genomes import assemble_files, occurs_in
+
+
+def unlike(bases):
+    return reverse_complement(bases)[::-1]
+
+
+def assemble_flanks(folder, compute, left, right, *thin_reads):
+    reads = [flank[at : at + 150] for flank in (left, right) for at in range(0, len(flank) - 149, 10)]
+    return assemble_files(folder, [write_fasta(folder / "in.fa", [*reads * 2, *thin_reads])], compute).contigs
+
+
+@pytest.mark.parametrize("repeat_length", [21, 30, 50])
+@pytest.mark.parametrize("seed", [0, 10, 20])
+def test_loci_that_share_a_short_repeat_stay_apart(tmp_path, compute, seed, repeat_length):
+    left, right = random_bases(seed, 2000), random_bases(seed + 1, 1500)
+    repeat = random_bases(seed + 2, repeat_length)
+    leaving = left[-90:] + repeat + unlike(right[:10])
+    joining = unlike(left[-10:]) + repeat + right[:90]
+    longer, shorter = assemble_flanks(tmp_path, compute, left, right, leaving, joining)
+    assert occurs_in(left[:-10], longer)
+    assert occurs_in(longer, left + repeat)
+    assert occurs_in(right[10:], shorter)
+    assert occurs_in(shorter, repeat + right)
+
+
+@pytest.mark.parametrize(("right_length", "joined"), [(1500, True), (200, False)])
+@pytest.mark.parametrize("seed", [0, 10, 20])
+def test_one_read_with_a_bad_tail_cuts_off_only_a_short_end(tmp_path, compute, seed, right_length, joined):
+    left, right = random_bases(seed, 2000), random_bases(seed + 1, right_length)
+    overlap = random_bases(seed + 2, 25)
+    leaving = left[-100:] + overlap + unlike(right[:15])
+    longest, *_ = assemble_flanks(tmp_path, compute, left, right, leaving, overlap + right[:125])
+    assert occurs_in(left[:-10], longest)
+    assert occurs_in(left + overlap + right, longest) == joined
+
+
+def test_one_read_that_runs_through_outweighs_those_that_part(tmp_path, compute):
+    left, repeat, right = random_bases(0, 2000), random_bases(1, 25), random_bases(2, 1500)
+    leaving = left[-90:] + repeat + unlike(right[:10])
+    joining = unlike(left[-10:]) + repeat + right[:90]
+    through = left[-60:] + repeat + right[:60]
+    (contig,) = assemble_flanks(tmp_path, compute, left, right, leaving, joining, through)
+    assert occurs_in(left + repeat + right, contig)
