@@ -14,13 +14,13 @@ def assemble_flanks(folder, compute, left, right, *thin_reads):
     return assemble_files(folder, [write_fasta(folder / "in.fa", [*reads * 2, *thin_reads])], compute).contigs
 
 
-@pytest.mark.parametrize("repeat_length", [21, 30, 50])
+@pytest.mark.parametrize(("repeat_length", "reach"), [(21, 90), (30, 90), (50, 90), (22, 30)])
 @pytest.mark.parametrize("seed", [0, 10, 20])
-def test_loci_that_share_a_short_repeat_stay_apart(tmp_path, compute, seed, repeat_length):
+def test_loci_that_share_a_short_repeat_stay_apart(tmp_path, compute, seed, repeat_length, reach):
     left, right = random_bases(seed, 2000), random_bases(seed + 1, 1500)
     repeat = random_bases(seed + 2, repeat_length)
-    leaving = left[-90:] + repeat + unlike(right[:10])
-    joining = unlike(left[-10:]) + repeat + right[:90]
+    leaving = left[-reach:] + repeat + unlike(right[:10])
+    joining = unlike(left[-10:]) + repeat + right[:reach]
     longer, shorter = assemble_flanks(tmp_path, compute, left, right, leaving, joining)
     assert occurs_in(left[:-10], longer)
     assert occurs_in(longer, left + repeat)

@@ -20,7 +20,7 @@ from sortig.kernel.language import I32, I64, U8, U64, atomic_add, helper, kernel
 
 MARGIN = 28
 """A read runs through a base if it is like the contig this far on both sides."""
-PARTING_LOSS = 24
+PARTING_LOSS = 19
 """A read has parted once its score falls this far below its best."""
 END_ZONE = 256
 """An adapter or a bad tail looks like parting. So one read is believed only where it cuts off this little."""
@@ -71,11 +71,11 @@ def hear_read(read: int, batch: Batch, seeds: Seeds, evidence: Evidence) -> None
         if first < end:
             atomic_add(evidence.steps, first, 1)
             atomic_add(evidence.steps, end, -1)
-            if unique and joins:
-                evidence.joins[first - 1] = 1
-            if unique and leaves:
-                evidence.leaves[end] = 1
         if unique:
+            if joins:
+                evidence.joins[first - 1] = 1
+            if leaves:
+                evidence.leaves[end] = 1
             position += ahead - SEED
 
 
