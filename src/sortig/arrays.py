@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sortig.huge_pages import maps_huge_pages, write_mapped
 from sortig.positional_io import write_at
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 # NumPy pads a header so that the first axis can grow without moving the data.
 HEADER_BYTES = 128
 COPY_BYTES = 1 << 30
+# With fewer of either, plain writes are as quick.
+MAPPED_THREADS, MAPPED_BYTES = 3, 32 << 20
 
 
 class ArrayWriter:
@@ -46,22 +49,22 @@ class ArrayWriter:
         return (self._end - HEADER_BYTES) // self.dtype.itemsize // (self._columns or 1)
 
     def append(self, device: "Device", array: "Array") -> None:
-        start = self._claim(array)
-        device.drain(array, lambda at, piece: self._write(start + at, piece.data))
+        start, mapped = self._claim(array), self._is_worth_mapping(device, array)
+        device.drain(array, lambda at, piece: self._write(start + at, piece, mapped=mapped))
 
     def append_sparse(self, device: "Device", array: "Array") -> None:
         """Leave holes where the array is zero."""
-        start = self._claim(array)
+        start, mapped = self._claim(array), self._is_worth_mapping(device, array)
 
         def write(at: int, piece: np.ndarray) -> None:
             if piece.max():
                 self.all_zero = False
-                self._write(start + at, piece.data)
+                self._write(start + at, piece, mapped=mapped)
 
         device.drain(array, write)
 
     def append_host(self, values: np.ndarray) -> None:
-        self._write(self._claim(values), values.reshape(-1).view(np.uint8).data)
+        self._write(self._claim(values), values.reshape(-1).view(np.uint8))
 
     def append_file(self, path: Path) -> None:
         """Append another writer's finished file."""
@@ -78,10 +81,17 @@ class ArrayWriter:
         start, self._end = self._end, self._end + array.nbytes
         return start
 
-    def _write(self, offset: int, data: memoryview) -> None:
+    def _is_worth_mapping(self, device: "Device", array: "Array") -> bool:
+        is_large = device.threads >= MAPPED_THREADS and array.nbytes >= MAPPED_BYTES
+        return is_large and maps_huge_pages(self._path.parent)
+
+    def _write(self, offset: int, data: np.ndarray, *, mapped: bool = False) -> None:
         try:
-            with self._turn:
-                write_at(self._descriptor, offset, data)
+            if mapped:
+                write_mapped(self._descriptor, offset, data)
+            else:
+                with self._turn:
+                    write_at(self._descriptor, offset, data.data)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 
@@ -90,5 +100,5 @@ class ArrayWriter:
         facts = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(header := io.BytesIO(), facts)
         assert header.tell() == HEADER_BYTES
-        self._write(0, header.getbuffer())
+        self._write(0, np.frombuffer(header.getvalue(), np.uint8))
         os.ftruncate(self._descriptor, self._end)

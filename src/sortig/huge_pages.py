@@ -1,0 +1,47 @@
+"""Writes to a file through a mapping of huge pages, which many threads can do at once.
+
+`pwrite` holds the file's lock, so one file takes some 5 GB/s however many threads write. A mapping needs no
+such lock, but in small pages its faults cost more than the lock does.
+"""
+
+import mmap
+import os
+import resource
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+HUGE_PAGE = 2 << 20
+MOST_FAULTS = 32
+"""A huge page takes one or two, and the same bytes in small pages take 512."""
+
+
+def write_mapped(descriptor: int, offset: int, data: np.ndarray) -> None:
+    """The file may grow past the data, with zeros up to the end of a huge page."""
+    skipped = offset % HUGE_PAGE
+    size = -(-(skipped + len(data)) // HUGE_PAGE) * HUGE_PAGE
+    # Without this, a full disk would kill the process with SIGBUS.
+    os.posix_fallocate(descriptor, offset - skipped, size)
+    with mmap.mmap(descriptor, size, offset=offset - skipped) as pages:
+        pages.madvise(mmap.MADV_HUGEPAGE)
+        np.frombuffer(pages, np.uint8, len(data), skipped)[:] = data
+
+
+@cache
+def maps_huge_pages(folder: Path) -> bool:
+    """Whether the folder's file system does, as XFS and ext4 do in recent kernels."""
+    data = np.ones(HUGE_PAGE, np.uint8)
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            before = _faults()
+            write_mapped(file.fileno(), 0, data)
+            return 0 < _faults() - before <= MOST_FAULTS
+    except OSError:
+        return False
+
+
+def _faults() -> int:
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_minflt + usage.ru_majflt

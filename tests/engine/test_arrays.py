@@ -1,0 +1,69 @@
+"""Arrays that are written through a mapping have the bytes of those that are not."""
+
+import errno
+import os
+
+import numpy as np
+import pytest
+
+from sortig import arrays, huge_pages
+from sortig.arrays import ArrayWriter
+from sortig.huge_pages import HUGE_PAGE, maps_huge_pages
+
+
+@pytest.fixture
+def mapped(monkeypatch):
+    """Every array from a device is mapped, whatever the file system. Gives the sizes of the pieces."""
+    sizes = []
+
+    def write_mapped(descriptor, offset, data):
+        sizes.append(len(data))
+        huge_pages.write_mapped(descriptor, offset, data)
+
+    monkeypatch.setattr(arrays, "write_mapped", write_mapped)
+    monkeypatch.setattr(ArrayWriter, "_is_worth_mapping", lambda *_: True)
+    return sizes
+
+
+def test_mapped_and_plain_parts_join_to_what_numpy_saves(tmp_path, device, mapped):
+    rng = np.random.default_rng(1)
+    parts = [rng.integers(1, 2**32, size, np.uint32) for size in (3, HUGE_PAGE + 1, 5, HUGE_PAGE, 0, 77)]
+    parts[3][100:] = 0
+    with ArrayWriter(tmp_path / "ours.npy", np.uint32) as writer:
+        writer.append(device, device.upload(parts[0]))
+        writer.append(device, device.upload(parts[1]))
+        writer.append_host(parts[2])
+        writer.append_sparse(device, device.upload(parts[3]))
+    with ArrayWriter(tmp_path / "ours.npy", np.uint32) as writer:
+        writer.append(device, device.upload(parts[4]))
+        writer.append(device, device.upload(parts[5]))
+    np.save(tmp_path / "theirs.npy", np.concatenate(parts))
+    assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
+    assert parts[1].nbytes < sum(mapped) < parts[1].nbytes + parts[3].nbytes
+
+
+def refuse(code):
+    def refused(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    return refused
+
+
+def test_a_full_disk_is_an_error_that_names_the_file(tmp_path, device, mapped, monkeypatch):
+    monkeypatch.setattr(os, "posix_fallocate", refuse(errno.ENOSPC))
+    with (
+        pytest.raises(OSError, match=r"No space.*a\.npy"),
+        ArrayWriter(tmp_path / "a.npy", np.int64) as writer,
+    ):
+        writer.append(device, device.arange(10))
+
+
+def test_a_file_system_that_cannot_map_gets_plain_writes(tmp_path, monkeypatch):
+    monkeypatch.setattr("mmap.mmap", refuse(errno.ENODEV))
+    assert not maps_huge_pages(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_so_does_one_that_maps_small_pages(tmp_path, monkeypatch):
+    monkeypatch.setattr("mmap.MADV_HUGEPAGE", huge_pages.mmap.MADV_RANDOM)
+    assert not maps_huge_pages(tmp_path)
