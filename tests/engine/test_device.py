@@ -28,6 +28,17 @@ def test_sort_is_numpys_stable_sort(device, bits, dtype):
             assert np.array_equal(device.download(order), np.argsort(keys, kind="stable"))
 
 
+@pytest.mark.parametrize("depth", [2, 30, 300, 3000])
+def test_copies_of_a_key_among_its_variants_sort_stably(device, depth):
+    rng = np.random.default_rng(depth)
+    keys = rng.choice(rng.integers(0, 2**64, 200_000 // depth, dtype=np.uint64), 200_000)
+    keys ^= (rng.random(len(keys)) < 0.1).astype(np.uint64) << rng.integers(0, 64, len(keys), dtype=np.uint64)
+    alone, _ = device.sort(device.upload(keys.copy()))
+    _, order = device.sort(device.upload(keys.copy()), device.arange(len(keys), np.uint32))
+    assert np.array_equal(device.download(alone), np.sort(keys))
+    assert np.array_equal(device.download(order), np.argsort(keys, kind="stable"))
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.uint32, np.int64])
 def test_offsets_and_nonzero(device, dtype):
     rng = np.random.default_rng(2)

@@ -15,7 +15,10 @@ from sortig.errors import SortigError
 from sortig.sequence.stored import PackedDataset
 from sortig.settings import NAMED_SEEDS, Compute, TableSettings
 from sortig.sort import dealing
+from sortig.sort.blocks import empty_rows
+from sortig.sort.budget import size_blocks
 from sortig.sort.counting import count_kmers
+from sortig.sort.keys import KeyRange
 from sortig.sort.merge import merge_shards
 from sortig.sort.plan import plan_blocks
 from sortig.sort.shard import sort_shard
@@ -159,6 +162,20 @@ def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypa
         recorder = sort_in_little_memory(tmp_path / str(size), files, STREAMED_TABLES[2], Compute("cpu"))
         assert len(recorder.blocks) > size // 10_000
         assert len(passes) == dealing.ROUNDS
+
+
+@pytest.mark.parametrize("is_canonical", [True, False])
+@pytest.mark.parametrize("k", [1, 3, 7, 8, 9, 17, 32, 33, 41])
+def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_canonical):
+    table, records = TableSettings("counts", k, is_canonical), awkward_records(k)
+    reference = PackedDataset(ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))[0])
+    windows = Windows(device, reference, table, size_blocks(table, reference.size, device.budget))
+    keys, positions = zip(*((number(key), at) for key, at in windows_of(records, table)), strict=True)
+    rng, rows = random.Random(k), empty_rows(windows, len(keys), np.dtype(np.uint32))
+    for _ in range(20):
+        low, high = sorted(min(max(rng.choice(keys) + rng.randint(-1, 1), 0), 4**k - 1) for _ in range(2))
+        found = device.download(rows.positions[: windows.gather(KeyRange(low, high), rows)])
+        assert found.tolist() == [at for key, at in zip(keys, positions, strict=True) if low <= key <= high]
 
 
 def test_count_kmers_yields_left_aligned_keys(tmp_path, device):

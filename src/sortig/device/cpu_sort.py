@@ -22,7 +22,9 @@ BUCKET_ITEMS = 1 << 13
 MAX_BUCKET_BITS = 11
 MAX_BUCKETS = 1 << MAX_BUCKET_BITS
 MAX_DIGIT_BITS = 13
-SMALL_GROUP = 48
+SMALL_GROUP = 24
+MAX_PIVOTED = 1 << 10
+"""A larger group is never split at a pivot, so that poor pivots cannot take quadratic time."""
 SIGN = 1 << 63
 
 
@@ -59,8 +61,8 @@ def radix_sort(device: Device, keys: Array, values: Array | None) -> tuple[Array
     device.run(_count_buckets, stripes, keys, partition, counts)
     starts, _ = device.offsets(counts)
     device.run(_scatter, stripes, source, partition, starts, target)
-    device.run(_sort_bucket, partition.buckets, target, source, partition, starts)
-    return target.keys, None if values is None else target.values
+    device.run(_sort_bucket, partition.buckets, source, target, partition, starts)
+    return keys, values
 
 
 @kernel
@@ -124,12 +126,19 @@ def _push(spare: Pairs, start: int, stop: int, waiting: int) -> int:
 
 
 @helper
-def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
-    """Order a group by its highest bits that differ, into about as many groups as it has keys."""
+def _copy(source: Pairs, start: int, stop: int, target: Pairs, to: int) -> None:
+    for index in range(start, stop):
+        _move(source, index, target, to + index - start)
+
+
+@helper
+def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
+    """Move a group out of `spare`, by its highest bits that differ, into about a group for each key."""
     differing = 0
     for index in range(start, stop):
-        differing |= (pairs.keys[index] - least) ^ (pairs.keys[start] - least)
+        differing |= (spare.keys[index] - least) ^ (spare.keys[start] - least)
     if not differing:
+        _copy(spare, start, stop, pairs, start)
         return waiting
     bits = min(63 - leading_zeros(stop - start), MAX_DIGIT_BITS)
     shift, digits = max(64 - leading_zeros(differing) - bits, 0), 1 << bits
@@ -137,8 +146,9 @@ def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, 
     for digit in range(digits):
         cursors[digit] = 0
     for index in range(start, stop):
-        cursors[lsr(pairs.keys[index] - least, shift) & (digits - 1)] += 1
-        _move(pairs, index, spare, index)
+        cursors[lsr(spare.keys[index] - least, shift) & (digits - 1)] += 1
+        prefetch(pairs.keys, index)
+        prefetch(pairs.values, index if len(pairs.values) else 0)
     at = start
     for digit in range(digits):
         cursors[digit], at = at, at + cursors[digit]
@@ -153,11 +163,42 @@ def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, 
     return waiting
 
 
+@helper
+def _split_at_pivot(pairs: Pairs, spare: Pairs, start: int, stop: int, pivot: int, waiting: int) -> int:
+    """Order a group into the keys below the pivot, its copies, and those above."""
+    less, more, same = start, start, stop - 1
+    for index in range(start, stop):
+        key = pairs.keys[index]
+        # Each key is stored for every case and kept for one, since a branch would be mispredicted.
+        if len(pairs.values):
+            spare.values[same] = pairs.values[index]
+        _move(pairs, index, spare, more)
+        _move(pairs, index, pairs, less)
+        less, more, same = less + below(key, pivot), more + below(pivot, key), same - (key == pivot)
+    above = stop - (more - start)
+    for index in range(less, above):
+        pairs.keys[index] = pivot
+        if len(pairs.values):
+            pairs.values[index] = spare.values[stop - 1 - (index - less)]
+    _copy(spare, start, more, pairs, above)
+    return _push(spare, above, stop, _push(spare, start, less, waiting))
+
+
+@helper
+def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
+    """In reads, a small group is mostly one k-mer, with a few copies that have an error."""
+    first, middle, last = pairs.keys[start], pairs.keys[(start + stop) >> 1], pairs.keys[stop - 1]
+    if stop - start <= MAX_PIVOTED and (first == middle) | (first == last) | (middle == last):
+        return _split_at_pivot(pairs, spare, start, stop, first if first == middle else last, waiting)
+    _copy(pairs, start, stop, spare, start)
+    return _split_by_digit(pairs, spare, start, stop, least, waiting)
+
+
 @kernel
 def _sort_bucket(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
-    """For each bucket: split it into small groups, then finish by insertion sort."""
+    """For each bucket of `spare`: split it into small groups in `pairs`, then finish by insertion sort."""
     start, stop = starts[bucket * partition.stripes], starts[(bucket + 1) * partition.stripes]
-    group = _push(spare, start, stop, -1)
+    group = _split_by_digit(pairs, spare, start, stop, partition.least, -1)
     while group >= 0:
         group = _split_group(pairs, spare, group, spare.keys[group], partition.least, spare.keys[group + 1])
     # No key is now more than a small group from its place.

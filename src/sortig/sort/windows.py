@@ -11,7 +11,16 @@ from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.settings import TableSettings
 from sortig.sort.budget import BlockSizes
-from sortig.sort.extract import Choice, Rows, Stretch, choose, write_chosen
+from sortig.sort.extract import (
+    Choice,
+    Marks,
+    Rows,
+    Stretch,
+    choose_by_prefix,
+    choose_by_seed,
+    count_chosen,
+    write_chosen,
+)
 from sortig.sort.keys import KeyRange, key_shape, to_words
 from sortig.sort.validity import keep_steps, load_masks, mark_windows
 
@@ -59,15 +68,18 @@ class Windows:
     def choices(self, keys: KeyRange) -> Iterator[Choice]:
         """Each is valid until the next is asked for."""
         device = self.device
-        bounds = device.upload(np.concatenate([to_words(key, self.table) for key in keys]))
+        low, high = (to_words(key, self.table) for key in keys)
+        bounds = device.upload(np.concatenate([low, high]))
+        choose = choose_by_seed if self.table.seed else choose_by_prefix
         longest = len(self._stretches[0].valid) if self._stretches else 0
-        chosen, counts = device.empty(longest, np.uint32), device.empty(longest, np.uint8)
+        marks = Marks(device.empty(longest, np.uint32), device.empty(longest, np.uint8))
         for stretch in self._stretches:
             if not self.resident:
                 stretch = Stretch(stretch.origin, device.upload(stretch.bases), device.upload(stretch.valid))
             strips = len(stretch.valid)
-            device.run(choose, strips, stretch, self._shape, bounds, chosen, counts)
-            yield Choice(stretch, chosen, *device.offsets(counts[:strips]))
+            device.run(choose, strips, stretch, self._shape, low[0], high[0], marks)
+            device.run(count_chosen, strips, stretch.bases, self._shape, bounds, marks)
+            yield Choice(stretch, marks.chosen, *device.offsets(marks.counts[:strips]))
 
     def write(self, choice: Choice, first: int, rows: Rows, every: int = 1) -> None:
         self.device.run(write_chosen, len(choice.stretch.valid), choice, self._shape, first, every, rows)
