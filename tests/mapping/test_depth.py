@@ -133,6 +133,16 @@ def test_mate_decides_between_copies_and_other_reads_share_them_evenly(tmp_path,
     assert study.depths("b") == pytest.approx([100 * 100 / 1350] * 2, rel=0.2)
 
 
+def test_a_read_stays_beside_its_mate_though_another_strain_fits_it_better(tmp_path, compute):
+    own, variant = GENOME[:1500], list(GENOME[800:1300])
+    for at in 165, 200, 235, 270:
+        variant[at] = reverse_complement(variant[at])
+    other = FLANKS[0][:300] + "".join(variant) + FLANKS[1][:300]
+    pair = own[640:790], reverse_complement("".join(variant[140:290]))
+    study = Study(tmp_path, [own, other], {"a": [pair] * 9}, compute)
+    assert study.depths("a") == [pytest.approx(9 * 300 / 1350, abs=1e-4), 0]
+
+
 def test_reads_go_to_the_strain_that_they_are_of(tmp_path, compute):
     strains = [GENOME[:3000], with_errors(random.Random(2), GENOME[:3000], 0.02)]
     samples = {name: read_pairs(strain, 20) for name, strain in zip("ab", strains, strict=True)}

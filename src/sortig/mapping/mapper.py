@@ -36,8 +36,8 @@ SHORT_READ = 70
 SCORING = Scoring(LOCAL, MATCH, MISMATCH, GAP_OPEN, GAP_EXTEND, END_BONUS)
 BAND = 16
 LEAST_SCORE = 60
-PAIR_BONUS = 33
-"""For lying near the mate and facing it: a little over three mismatches."""
+PAIR_BONUS = 80
+"""For lying near the mate and facing it: eight mismatches. So a pair stays on one strain, as in minimap2."""
 LOT_BITS = 21
 MAPPED, SIMILAR, STRAIGHT = 1, 2, 4
 """A straight read fits its whole overlap with the target without gaps, so each of its bases can vote."""
