@@ -2,7 +2,7 @@ from sortig.products.contigs import ASSEMBLE
 
 
 rule assemble:
-    """Assemble reads into contigs.fa and its three companions. A killed job resumes at its last k."""
+    """Assemble reads into contigs.fa and its three companions. A killed job resumes at a checkpoint."""
     input:
         inputs(ASSEMBLE),
     output:

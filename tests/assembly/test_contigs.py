@@ -4,7 +4,9 @@ import shutil
 import subprocess
 from dataclasses import replace
 from statistics import mean, variance
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from dna import canonical, random_bases, read_fasta, reverse_complement, write_fasta
 from genomes import (
@@ -25,9 +27,13 @@ from genomes import (
 )
 from support import ingest, scratch
 
+from sortig.assembly import checkpoint as checkpoint_module
 from sortig.assembly.checkpoint import Checkpoint
+from sortig.assembly.survey import survey_counts
 from sortig.assembly.walking import CONTIG_TAIL, walk_ends
 from sortig.errors import SortigError
+from sortig.graph.compaction import link
+from sortig.sequence.views import Sequences
 
 
 def assert_whole(assembly, genome):
@@ -268,6 +274,21 @@ def test_resumes_only_from_a_sound_checkpoint(tmp_path, compute, interrupted, fa
         resumed.products == assemble_ingested(tmp_path / "clean", interrupted, compute, **settings).products
     )
     assert not saved.parent.exists()
+
+
+def test_a_large_graph_is_saved_only_once_there_is_work_to_protect(tmp_path, device, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(checkpoint_module, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(checkpoint_module, "FREE_BYTES", 0)
+    monkeypatch.setattr(checkpoint_module, "BYTES_PER_SECOND_OF_WORK", 100)
+    unitigs = Sequences(device.zeros(120, np.uint64), device.zeros(1, np.int64), device.full(1, 99, np.int32))
+    saved = []
+    with Checkpoint(tmp_path) as checkpoint:
+        for k in 21, 29, 39, 59, 79:
+            now[0] += 6
+            checkpoint.save(device, link(device, unitigs, device.zeros(1, np.int64), k), survey_counts({}))
+            saved.append((found := checkpoint.restore(device)) and found[0].k)
+    assert saved == [None, 29, 29, 59, 59]
 
 
 @pytest.mark.parametrize("reads", [["", "ACGT", "N" * 80], [GENOME[:100]] * 5], ids=["no k-mer", "too short"])

@@ -1,6 +1,7 @@
-"""The graph that each k starts from, saved so that a killed job resumes there."""
+"""The graph that a k starts from, saved so that a killed job resumes there."""
 
 import json
+import time
 import zipfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +18,11 @@ from sortig.store import partial_path, remove, staged
 from sortig.telemetry import log
 from sortig.version import __version__
 
+FREE_BYTES = 64 << 20
+"""Saving a graph of this size takes no time that counts."""
+BYTES_PER_SECOND_OF_WORK = 50 << 20
+"""A larger one waits for more work to protect, so that saving takes a few percent of the job at most."""
+
 
 class Checkpoint:
     def __init__(self, folder: Path, **facts: Any) -> None:
@@ -26,6 +32,7 @@ class Checkpoint:
         self._facts = json.dumps(facts | {"version": __version__}, sort_keys=True)
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] = self._writer.submit(lambda: None)
+        self._last_saved = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -43,10 +50,14 @@ class Checkpoint:
         return graph, Survey(*json.loads(saved["survey"].item()))
 
     def save(self, device: Device, graph: Graph, survey: Survey) -> None:
-        """The file is written while the next k runs."""
+        """Unless too little has been done since the last. The file is written while the next k runs."""
+        on_device = graph.unitigs._asdict() | {"weight": graph.weight}
+        size = sum(array.nbytes for array in on_device.values())
+        if size > FREE_BYTES + BYTES_PER_SECOND_OF_WORK * (time.monotonic() - self._last_saved):
+            return
+        self._last_saved = time.monotonic()
         with device.recorder.stage("checkpoint"):
             self._writing.result()
-            on_device = graph.unitigs._asdict() | {"weight": graph.weight}
             arrays = {name: device.download(array) for name, array in on_device.items()}
         self._writing = self._writer.submit(self._write, graph.k, arrays | {"survey": json.dumps(survey)})
 
