@@ -112,6 +112,7 @@ def begin_run():
     for name, cause in RUN.supervisor.refusals.items():
         log.error(f"{RUN.config.entries[name].kind} {name} is left out: {cause}")
     RUN.adapter.speed_up()
+    RUN.compile_ahead()
 
 
 def end_run(failed):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from sortig.device.appending import Rows, downloaded_rows, new_row, set_cell
-from sortig.kernel.language import I64, kernel, lane_count, lane_number, lanes_max, max_before_lane
+from sortig.kernel.language import I64, kernel, lane_count, lane_number, lanes_max, lanes_sum, max_before_lane
 
 
 @kernel
@@ -20,6 +20,20 @@ def test_lanes_share_a_running_maximum(device):
     )
     device.run(running_maximum, device.lockstep, device.upload(values), out)
     assert device.download(out).tolist() == [-1000, *np.maximum.accumulate(values)[:-1]]
+
+
+@kernel
+def add_up(item: int, values: I64, out: I64) -> None:
+    own = 0
+    for at in range(lane_number(), len(values), lane_count()):
+        own += values[at]
+    out[item] = lanes_sum(own)
+
+
+def test_every_lane_gets_the_sum_of_all(device):
+    values, out = np.random.default_rng(2).integers(-900, 100, 333), device.empty(device.lockstep, np.int64)
+    device.run(add_up, device.lockstep, device.upload(values), out)
+    assert set(device.download(out)) == {values.sum()}
 
 
 @kernel

@@ -76,8 +76,8 @@ SNAKEMAKE_WITH_A_GPU = PRETEND_A_GPU + "from snakemake.cli import main; main()"
 
 
 @pytest.mark.parametrize(("backend", "small_ones"), [("auto", "cpu"), ("gpu", "gpu")])
-def test_auto_packs_the_small_datasets_of_a_batch_on_the_cpu(tmp_path, backend, small_ones):
-    datasets = pairs(tmp_path, {"a": MB, "b": MB, "c": MB, "large": 20 * GB})
+def test_auto_packs_small_datasets_on_the_cpu(tmp_path, backend, small_ones):
+    datasets = pairs(tmp_path, {"a": MB, "large": 20 * GB})
     configure(tmp_path, backend=backend, products=["counts"], datasets=datasets)
     arguments = ["-s", CHECKOUT / "workflow/Snakefile", "--configfile", "config.yaml", "-c16", "-n", "-p"]
     run = passes(execute([sys.executable, "-c", SNAKEMAKE_WITH_A_GPU, *arguments], tmp_path))

@@ -1,7 +1,8 @@
 """Local assembly: each contig end grows by the votes of the reads gathered for it.
 
 Only reads that lie on the contig, or whose mates do, take part. So the walk passes repeats that fork the
-graph, and gaps where reads overlap by far less than k. One item walks one end, STRIDE bases at a time.
+graph, and gaps where reads overlap by far less than k. A group of lanes walks one end, STRIDE bases at a
+time, and shares out its reads.
 
     walk      ...ACGTTGCA|GGAT        the contig's tail, then the bases that win the votes
     reads        ACGTTGCA GGAT
@@ -27,7 +28,21 @@ from sortig.assembly.junctions import spell
 from sortig.assembly.kmers import ONE_READ
 from sortig.device.base import Device
 from sortig.graph.compaction import Graph, Nodes, depth_of, is_circle
-from sortig.kernel.language import I16, I32, I64, U8, U64, helper, kernel, local, lsr
+from sortig.kernel.language import (
+    I16,
+    I32,
+    I64,
+    U8,
+    U64,
+    helper,
+    kernel,
+    lane_count,
+    lane_number,
+    lanes_sum,
+    local,
+    lsr,
+    sync_lanes,
+)
 from sortig.mapping.inserts import PairSample
 from sortig.mapping.reads import Reads
 from sortig.sequence.buckets import SequenceBuckets
@@ -161,21 +176,23 @@ def append_consensus(text: U64, position: int, votes: I64) -> int:
         ambiguous = 2 * second > best
         if best == 0 or (ambiguous and (column > 0 or ambiguities >= FORK_AMBIGUITIES)):
             return column
-        append_base(text, position + column, base)
+        if lane_number() == 0:
+            append_base(text, position + column, base)
     return STRIDE
 
 
 @kernel
-def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, extensions: Extensions) -> None:
-    """For each contig end that has gathered reads: extend it by their votes."""
-    targets = walks.gathered.targets
+def walk_end(item: int, walks: Walks, graph: Graph, lead: int, extensions: Extensions) -> None:
+    """For each lane of each contig end that has gathered reads: extend the end by their votes."""
+    walk, targets = item // lane_count(), walks.gathered.targets
     first = walks.firsts[walk]
     end = walks.firsts[walk + 1] if walk + 1 < len(walks.firsts) else len(targets)
     x = target_contig(targets[first])
     origin = walk * WALK_BASES
     tail = min(length_of(graph.unitigs, x), CONTIG_TAIL)
-    spell(graph, x, length_of(graph.unitigs, x) - tail, tail, walks.paths.text, origin)
-    for read in range(first, end):
+    if lane_number() == 0:
+        spell(graph, x, length_of(graph.unitigs, x) - tail, tail, walks.paths.text, origin)
+    for read in range(first + lane_number(), end, lane_count()):
         offset, slack = target_offset(targets[read])
         walks.offset[read] = UNPLACED if slack else tail + offset
         walks.errors[read] = 0
@@ -184,9 +201,10 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, extensions: Exten
     end_voters = min(1 + (end - first) // READS_PER_VOTER, END_VOTERS)
     seen, known, kept, solid = 0, tail, tail, tail
     while seen < known < tail + MAX_EXTENSION and not is_circle(graph, x):
+        sync_lanes()
         for slot in range(4 * STRIDE):
             votes[slot] = 0
-        for read in range(first, end):
+        for read in range(first + lane_number(), end, lane_count()):
             length = walks.gathered.reads.length[read]
             if walks.offset[read] == UNPLACED:
                 anchor_read(walks, read, origin, tail, seen, known)
@@ -196,6 +214,8 @@ def walk_end(walk: int, walks: Walks, graph: Graph, lead: int, extensions: Exten
                     walks.offset[read] = UNPLACED
             if walks.offset[read] + length > known > walks.offset[read]:
                 cast_votes(walks, read, known, votes)
+        for slot in range(4 * STRIDE):
+            votes[slot] = lanes_sum(votes[slot])
         seen = known
         known += append_consensus(walks.paths.text, origin + known, votes)
         for position in range(seen, known):
@@ -248,7 +268,7 @@ def walk_ends(device: Device, graph: Graph, gathered: Gathered, lead: int) -> Ex
     walks = Walks(gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16))
     extensions = Extensions(device.empty(len(firsts), np.int32), paths, device.empty(len(firsts), np.int32))
     with device.recorder.stage("walk", items=count):
-        device.run(walk_end, len(firsts), walks, graph, lead, extensions)
+        device.run(walk_end, len(firsts) * device.lockstep, walks, graph, lead, extensions)
     return extensions._replace(paths=pack(device, paths))
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.kernel.language import I64, AnyInt, Kernel, atomic_max, kernel
+from sortig.kernel.language import I64, U8, AnyInt, Kernel, atomic_max, kernel
 from sortig.telemetry import Recorder
 
 Array: TypeAlias = Any
@@ -214,7 +214,7 @@ def _gather(item: int, source: AnyInt, indices: AnyInt, out: AnyInt) -> None:
 
 
 @kernel
-def _count_flags(group: int, flags: AnyInt, counts: AnyInt) -> None:
+def _count_flags(group: int, flags: AnyInt, counts: U8) -> None:
     """For each group of flags: count those that are set."""
     count = 0
     for index in range(group * FLAG_GROUP, min((group + 1) * FLAG_GROUP, len(flags))):

@@ -15,9 +15,8 @@ from sortig.device import gpu_primitives
 from sortig.device.base import TRANSFER_BYTES, Array, Device, Transfer
 from sortig.device.gpu_memory import GpuMemory
 from sortig.kernel.arguments import flatten
-from sortig.kernel.cache import cached, digest, symbol
 from sortig.kernel.language import Kernel
-from sortig.kernel.nvrtc import compile_cubin, cuda_text
+from sortig.kernel.nvrtc import file_cubin, kernel_cubin
 from sortig.telemetry import Recorder
 
 BLOCK_THREADS = 128
@@ -62,17 +61,15 @@ class GpuDevice(Device):
             return
         words, dtypes = flatten(kernel, args, self._address)
         if (variant := (self._ordinal, dtypes)) not in kernel.compiled:
-            name = symbol(kernel, dtypes)
-            module = _load(name, self._architecture, lambda: cuda_text(kernel, dtypes, name))
-            kernel.compiled[variant] = module.get_function(name)
+            name, cubin = kernel_cubin(kernel, dtypes, self._architecture)
+            kernel.compiled[variant] = _load(cubin).get_function(name)
         blocks = -(-int(items) // BLOCK_THREADS)
         kernel.compiled[variant]((blocks,), (BLOCK_THREADS,), (int(items), *words))
 
     def launch(self, file: str, name: str, shape: tuple[int, int], *args: Any) -> None:
         """Launch a function of a CUDA file as (blocks, threads), with ints, arrays and None for null."""
         words = tuple(self._address(arg) if isinstance(arg, cupy.ndarray) else int(arg or 0) for arg in args)
-        module = _file_module(file, self._ordinal, self._architecture)
-        module.get_function(name)(shape[:1], shape[1:], words)
+        _file_function(file, name, self._ordinal, self._architecture)(shape[:1], shape[1:], words)
 
     def upload(self, values: np.ndarray) -> Array:
         needs_lanes = values.nbytes > TRANSFER_BYTES and not isinstance(values, Pinned)
@@ -160,14 +157,12 @@ def borrow_gpu(array: Any) -> Iterator[GpuDevice]:
             device.memory.synchronize()
 
 
-def _load(name: str, architecture: str, text: Callable[[], str]) -> Any:
-    entry = f"{name}.sm{architecture}.cuda{cupy.cuda.driver.get_build_version() // 1000}.cubin"
+def _load(cubin: bytes) -> Any:
     module = cupy.cuda.Module()
-    module.load(cached(entry, lambda: compile_cubin(text(), architecture)))
+    module.load(cubin)
     return module
 
 
 @cache
-def _file_module(file: str, ordinal: int, architecture: str) -> Any:
-    text = Path(__file__).with_name(file).read_text()
-    return _load(f"{Path(file).stem}_{digest(text)}", architecture, lambda: text)
+def _file_function(file: str, name: str, ordinal: int, architecture: str) -> Any:
+    return _load(file_cubin(Path(__file__).with_name(file), architecture)).get_function(name)

@@ -1,6 +1,7 @@
 """Chooses a job's device and its budget."""
 
 import ctypes
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -73,6 +74,8 @@ def _open_cpu(compute: Compute, recorder: Recorder, wanted: int) -> Device:
 
 def _open_gpu(compute: Compute, recorder: Recorder, wanted: int, stack: ExitStack) -> Device:
     hide_faulty_gpus()
+    # The driver sets up a context's work queues one at a time, for all processes. A job needs only one.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     lease = stack.enter_context(lease_gpu(lambda: usable_gpus()[: compute.gpus], wanted, recorder))
     threading.Thread(target=_warm_context, args=(lease.gpu.ordinal,)).start()
     try:

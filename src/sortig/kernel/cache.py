@@ -1,7 +1,6 @@
 """Compiled kernels on disk, so that a job which finds them there never loads a compiler."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,9 +8,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from sortig.kernel.arguments import signature
+from sortig.kernel.cache_folder import cache_folder
 from sortig.kernel.language import MAX_ATTRIBUTES, Builtin, Kernel, is_helper, is_record_class
 from sortig.kernel.source import code_facts
 from sortig.kernel.structs import is_struct_class
@@ -79,7 +77,7 @@ def symbol(kernel: Kernel, *variant: object) -> str:
 
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:
-    folder = Path(os.environ.get("SORTIG_CACHE_DIR") or platformdirs.user_cache_dir("sortig"))
+    folder = cache_folder()
     with suppress(OSError):
         stored = (folder / name).read_bytes()
         # Jobs on several nodes may write an entry at once, or be killed as they do.

@@ -29,6 +29,7 @@ LANE_OPERATIONS = {
     "lane_count": "32",
     "lane_number": "threadIdx.x & 31",
     "lanes_max": "lanes_max((int){0})",
+    "lanes_sum": "lanes_sum((int){0})",
     "max_before_lane": "max_before_lane((int){0}, (int){1})",
     "sync_lanes": "(__syncwarp(), 0)",
 }
@@ -38,6 +39,14 @@ __device__ __forceinline__ int lanes_max(int value) {
     return __reduce_max_sync(~0u, value);
 #else
     for (int step = 1; step < 32; step *= 2) value = max(value, __shfl_xor_sync(~0u, value, step));
+    return value;
+#endif
+}
+__device__ __forceinline__ int lanes_sum(int value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(~0u, value);
+#else
+    for (int step = 1; step < 32; step *= 2) value += __shfl_xor_sync(~0u, value, step);
     return value;
 #endif
 }

@@ -35,10 +35,10 @@ class Launch:
         words, self._dtypes = flatten(kernel, args, address)
         self._kernel = kernel
         self._words = (ctypes.c_int64 * (3 + len(words)))(0, stride, items, *words)
-        variant = ("cpu", self._dtypes, bool(os.environ.get("SORTIG_CHECK_BOUNDS")))
+        variant = ("cpu", self._dtypes, _checks_bounds())
         if variant not in kernel.compiled:
             with _llvm_lock:
-                kernel.compiled[variant] = kernel.compiled.get(variant) or _load(kernel, *variant[1:])
+                kernel.compiled[variant] = kernel.compiled.get(variant) or _load(kernel, self._dtypes)
         self._entry = kernel.compiled[variant]
 
     def work(self) -> None:
@@ -87,8 +87,18 @@ def _compile(text: str) -> bytes:
     return machine.emit_object(module)
 
 
-def _load(kernel: Kernel, dtypes: Dtypes, checked: bool) -> Callable[[Any], int]:
+def _checks_bounds() -> bool:
+    return bool(os.environ.get("SORTIG_CHECK_BOUNDS"))
+
+
+def object_code(kernel: Kernel, dtypes: Dtypes) -> tuple[str, bytes]:
+    """The kernel's symbol and its code, from the cache if it is there."""
+    checked = _checks_bounds()
     name = symbol(kernel, dtypes, checked, _host(), llvmlite.__version__)
-    code = cached(f"{name}.o", lambda: _compile(_lowered(kernel, dtypes, checked).text(name)))
+    return name, cached(f"{name}.o", lambda: _compile(_lowered(kernel, dtypes, checked).text(name)))
+
+
+def _load(kernel: Kernel, dtypes: Dtypes) -> Callable[[Any], int]:
+    name, code = object_code(kernel, dtypes)
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
     return ENTRY(_engine().get_function_address(name))

@@ -1,8 +1,12 @@
 """Compiles kernels for a GPU. NVRTC needs no device, so this also serves as the compile check."""
 
-from cupy.cuda import nvrtc
+from collections.abc import Callable
+from pathlib import Path
+
+from cupy.cuda import driver, nvrtc
 
 from sortig.kernel.arguments import Dtypes
+from sortig.kernel.cache import cached, digest, symbol
 from sortig.kernel.language import Kernel
 
 
@@ -23,3 +27,19 @@ def compile_cubin(text: str, architecture: str) -> bytes:
         raise RuntimeError(f"NVRTC: {nvrtc.getProgramLog(program)}") from error
     finally:
         nvrtc.destroyProgram(program)
+
+
+def kernel_cubin(kernel: Kernel, dtypes: Dtypes, architecture: str) -> tuple[str, bytes]:
+    """The kernel's symbol and its code, from the cache if it is there."""
+    name = symbol(kernel, dtypes)
+    return name, _cached_cubin(name, architecture, lambda: cuda_text(kernel, dtypes, name))
+
+
+def file_cubin(path: Path, architecture: str) -> bytes:
+    text = path.read_text()
+    return _cached_cubin(f"{path.stem}_{digest(text)}", architecture, lambda: text)
+
+
+def _cached_cubin(name: str, architecture: str, text: Callable[[], str]) -> bytes:
+    entry = f"{name}.sm{architecture}.cuda{driver.get_build_version() // 1000}.cubin"
+    return cached(entry, lambda: compile_cubin(text(), architecture))

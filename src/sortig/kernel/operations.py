@@ -21,7 +21,9 @@ IN_PYTHON: dict[str, Callable[[int, int], int]] = {
 SIGNED = {"//", "%", ">>", "<", "<=", ">", ">=", "min", "max"}
 """The operations whose result changes when an operand wraps."""
 SHIFTS = {"<<", ">>", "lsr"}
-LANE_OPERANDS = {"lane_count": 0, "lane_number": 0, "lanes_max": 1, "max_before_lane": 2, "sync_lanes": 0}
+LANE_OPERANDS = {
+    "lane_count": 0, "lane_number": 0, "lanes_max": 1, "lanes_sum": 1, "max_before_lane": 2, "sync_lanes": 0,
+}  # fmt: skip
 
 
 def operate(target: Target, operation: str, left: Any, right: Any) -> Scalar:

@@ -12,6 +12,8 @@ class Hardware:
     """0 on the CPU backend."""
     cluster: bool
     description: str
+    architectures: tuple[str, ...] = ()
+    """Of this machine's GPUs, as NVRTC names them."""
 
 
 def choose_hardware(config: Config, *, cluster: bool, own_environments: bool) -> Hardware:
@@ -37,4 +39,7 @@ def choose_hardware(config: Config, *, cluster: bool, own_environments: bool) ->
     if not found:
         return Hardware(0, cluster, "cpu, as no GPU is usable (`sortig doctor` says why)")
     taken = found[: config.gpus]
-    return Hardware(len(taken), cluster, f"gpu ({', '.join(gpu.name for gpu in taken)})")
+    architectures = {"".join(map(str, gpu.capability)) for gpu in taken if gpu.capability}
+    return Hardware(
+        len(taken), cluster, f"gpu ({', '.join(gpu.name for gpu in taken)})", tuple(architectures)
+    )

@@ -88,8 +88,7 @@ class Requests:
             return "cpu"
         if self._config.backend == "gpu" or self.hardware.cluster:
             return "gpu"
-        waiting = self._waiting(self._adapter.is_scheduling)
-        if step.rule is COMPRESS and sizing.cpu_packs_sooner(self._bases(step), threads, waiting):
+        if step.rule is COMPRESS and sizing.cpu_packs_sooner(self._bases(step), threads):
             return "cpu"
         # Only the job can tell whether CuPy works: importing it here would cost every run a second.
         return "auto"
@@ -120,7 +119,7 @@ class Requests:
             },
             "memory_is_limited": cluster or self._adapter.limits_memory,
         }
-        script = locations.ROOT / "scripts" / f"{step.rule.name}.py"
+        script = locations.script_of(step.rule.name)
         harness = shlex.join(["-P", "-m", "sortig.workflow.harness", str(script)])
         return f"{_interpreter(self._adapter.uses_conda)} {harness} <<< {shlex.quote(json.dumps(request))}"
 

@@ -11,6 +11,7 @@ from sortig.workflow.config import SNAKEMAKE_PLACEHOLDER, load_config
 from sortig.workflow.declarations import Catalog, Rule, Step
 from sortig.workflow.hardware import choose_hardware
 from sortig.workflow.plan import REPORT, Paths, Plan
+from sortig.workflow.precompiling import compile_ahead
 from sortig.workflow.repeated_keys import check_repeats
 from sortig.workflow.requests import Requests
 from sortig.workflow.supervisor import Supervisor
@@ -45,6 +46,12 @@ class Run:
         """Only the process that the user started has one; a cluster's job is told what to run."""
         with plain_errors():
             return Supervisor(self.adapter, self.config, self.plan)
+
+    def compile_ahead(self) -> None:
+        # With Conda the jobs' compilers are not this interpreter's.
+        if not self.adapter.uses_conda:
+            rules = (step.rule for step in self.plan if step in self.supervisor.running)
+            self._compiler = compile_ahead(rules, self.requests.hardware, self.adapter.cores)
 
     def step(self, rule: Rule, wildcards: Mapping[str, str]) -> Step:
         if rule is REPORT:

@@ -14,8 +14,8 @@ UNKNOWN_FILE_BASES = GBP
 BASES_PER_CORE = 250_000_000
 """However many datasets wait, each gets a core for this much, so few large ones are in memory at once."""
 MIN_BASES_PER_THREAD = 250_000
-BUSY_BATCH = 4
 CPU_PACK_BASES_PER_THREAD = 500_000_000
+"""What a thread packs in the time that a job takes to open a GPU and to close it."""
 CLUSTER_THREADS = 16
 CLUSTER_BASES_PER_THREAD = 25_000_000
 BASES_PER_SHARD = 500_000_000
@@ -63,9 +63,8 @@ def local_threads(cores: int, part: float, bases: int) -> int:
     return max(1, min(int(cores * part + 0.4), 1 + bases // MIN_BASES_PER_THREAD))
 
 
-def cpu_packs_sooner(bases: int, threads: int, waiting: Waiting) -> bool:
-    """The driver makes CUDA contexts one at a time, so in a batch a small job waits longer than it works."""
-    return waiting.datasets >= BUSY_BATCH and bases < threads * CPU_PACK_BASES_PER_THREAD
+def cpu_packs_sooner(bases: int, threads: int) -> bool:
+    return bases < threads * CPU_PACK_BASES_PER_THREAD
 
 
 def cluster_threads(bases: int) -> int:

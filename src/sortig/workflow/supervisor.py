@@ -50,6 +50,7 @@ class Supervisor:
         self.asked_for: set[Step] = set()
         """The steps whose inputs Snakemake has asked for."""
         self._outdated: set[Step] = set()
+        self.running: set[Step] = set()
         self._has_begun = False
         adapter.hand_over({self._declared.receipt(step): step for step in (*plan, self.report)}, self)
 
@@ -176,7 +177,7 @@ class Supervisor:
     def approve(self, running: set[Step]) -> None:
         if self._has_begun:  # Another workflow's checkpoint has the DAG judged again.
             return
-        self._has_begun = True
+        self._has_begun, self.running = True, running
         if running:
             # The reports are written after a failure too, whatever the target.
             self.check_ownership(running | {self.report})
