@@ -9,6 +9,7 @@ rule align:
         **outputs(ALIGN),
     log:
         **logs(ALIGN),
+    priority: priority
     conda:
         environment
     threads: threads_for(ALIGN)

@@ -9,6 +9,7 @@ rule alignments:
         **outputs(ALIGNMENTS),
     log:
         **logs(ALIGNMENTS),
+    priority: priority
     conda:
         "../envs/cpu.yaml"
     threads: threads_for(ALIGNMENTS)

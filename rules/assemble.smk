@@ -9,6 +9,7 @@ rule assemble:
         **outputs(ASSEMBLE),
     log:
         **logs(ASSEMBLE),
+    priority: priority
     group:
         gpu_group
     conda:

@@ -9,6 +9,7 @@ rule chunk:
         **outputs(CHUNK),
     log:
         **logs(CHUNK),
+    priority: priority
     group:
         gpu_group
     conda:

@@ -9,6 +9,7 @@ rule compress:
         **outputs(COMPRESS),
     log:
         **logs(COMPRESS),
+    priority: priority
     group:
         gpu_group
     conda:

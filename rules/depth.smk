@@ -9,6 +9,7 @@ rule depth:
         **outputs(DEPTH),
     log:
         **logs(DEPTH),
+    priority: priority
     conda:
         "../envs/cpu.yaml"
     threads: threads_for(DEPTH)

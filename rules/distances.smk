@@ -9,6 +9,7 @@ rule distances:
         **outputs(DISTANCES),
     log:
         **logs(DISTANCES),
+    priority: priority
     conda:
         "../envs/cpu.yaml"
     threads: threads_for(DISTANCES)

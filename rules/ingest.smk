@@ -9,6 +9,7 @@ rule ingest:
         **outputs(INGEST),
     log:
         **logs(INGEST),
+    priority: priority
     conda:
         "../envs/cpu.yaml"
     threads: threads_for(INGEST)

@@ -9,6 +9,7 @@ rule map:
         **outputs(MAP),
     log:
         **logs(MAP),
+    priority: priority
     conda:
         environment
     threads: threads_for(MAP)

@@ -11,6 +11,7 @@ rule merge:
         **logs(MERGE),
     wildcard_constraints:
         table="index|counts",
+    priority: priority
     # It uses up its shards, so only a new run, which sorts them again, can repeat it.
     retries: 0
     conda:
@@ -34,6 +35,7 @@ rule merge_for_study:
         **logs(MERGE_FOR_STUDY),
     wildcard_constraints:
         table=r"counts_k\d+_min\d+",
+    priority: priority
     retries: 0
     conda:
         "../envs/cpu.yaml"

@@ -9,6 +9,7 @@ rule seed:
         **outputs(SEED),
     log:
         **logs(SEED),
+    priority: priority
     conda:
         environment
     threads: threads_for(SEED)

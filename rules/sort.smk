@@ -9,6 +9,7 @@ rule sort:
         **outputs(SORT),
     log:
         **logs(SORT),
+    priority: priority
     group:
         gpu_group
     conda:

@@ -9,6 +9,7 @@ rule target:
         **outputs(TARGET),
     log:
         **logs(TARGET),
+    priority: priority
     conda:
         "../envs/cpu.yaml"
     threads: threads_for(TARGET)

@@ -9,6 +9,7 @@ rule unitigs:
         **outputs(UNITIGS),
     log:
         **logs(UNITIGS),
+    priority: priority
     group:
         gpu_group
     conda:

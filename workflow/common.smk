@@ -67,6 +67,10 @@ def threads_for(rule):
     return lambda wildcards: RUN.requests.threads(RUN.step(rule, wildcards), RUN.plan)
 
 
+def priority(wildcards):
+    return RUN.requests.priorities.get(wildcards.dataset, 0)
+
+
 def resources_for(rule):
     resources = {
         "mem_mb": lambda wildcards, attempt: RUN.requests.memory_mb(RUN.step(rule, wildcards), attempt),

@@ -3,13 +3,15 @@
 import io
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.huge_pages import maps_huge_pages, write_mapped
+from sortig.huge_pages import map_for_writing, maps_huge_pages
 from sortig.positional_io import write_at
 
 if TYPE_CHECKING:
@@ -19,7 +21,9 @@ if TYPE_CHECKING:
 HEADER_BYTES = 128
 COPY_BYTES = 1 << 30
 # With fewer of either, plain writes are as quick.
-MAPPED_THREADS, MAPPED_BYTES = 3, 32 << 20
+MAPPED_THREADS, LEAST_MAPPED_BYTES = 3, 16 << 20
+MOST_MAPPED_BYTES = 512 << 20
+"""At a time, since mapped pages count as the job's memory."""
 
 
 class ArrayWriter:
@@ -49,22 +53,25 @@ class ArrayWriter:
         return (self._end - HEADER_BYTES) // self.dtype.itemsize // (self._columns or 1)
 
     def append(self, device: "Device", array: "Array") -> None:
-        start, mapped = self._claim(array), self._is_worth_mapping(device, array)
-        device.drain(array, lambda at, piece: self._write(start + at, piece, mapped=mapped))
+        is_large = device.threads >= MAPPED_THREADS and array.nbytes >= LEAST_MAPPED_BYTES
+        if is_large and maps_huge_pages(self._path.parent):
+            items = MOST_MAPPED_BYTES // self.dtype.itemsize
+            for first in range(0, len(array), items):
+                self._append_mapped(device, array[first : first + items])
+        else:
+            start = self._claim(array)
+            device.drain(array, lambda at, piece: self._write(start + at, piece.data))
 
     def append_sparse(self, device: "Device", array: "Array") -> None:
-        """Leave holes where the array is zero."""
-        start, mapped = self._claim(array), self._is_worth_mapping(device, array)
-
-        def write(at: int, piece: np.ndarray) -> None:
-            if piece.max():
-                self.all_zero = False
-                self._write(start + at, piece, mapped=mapped)
-
-        device.drain(array, write)
+        """Leave a hole for an array of zeros."""
+        if device.any(array):
+            self.all_zero = False
+            self.append(device, array)
+        else:
+            self._claim(array)
 
     def append_host(self, values: np.ndarray) -> None:
-        self._write(self._claim(values), values.reshape(-1).view(np.uint8))
+        self._write(self._claim(values), values.reshape(-1).view(np.uint8).data)
 
     def append_file(self, path: Path) -> None:
         """Append another writer's finished file."""
@@ -81,17 +88,19 @@ class ArrayWriter:
         start, self._end = self._end, self._end + array.nbytes
         return start
 
-    def _is_worth_mapping(self, device: "Device", array: "Array") -> bool:
-        is_large = device.threads >= MAPPED_THREADS and array.nbytes >= MAPPED_BYTES
-        return is_large and maps_huge_pages(self._path.parent)
+    def _append_mapped(self, device: "Device", array: "Array") -> None:
+        with self._naming_the_file():
+            out = map_for_writing(self._descriptor, self._claim(array), array.nbytes)
+        device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
 
-    def _write(self, offset: int, data: np.ndarray, *, mapped: bool = False) -> None:
+    def _write(self, offset: int, data: memoryview) -> None:
+        with self._naming_the_file(), self._turn:
+            write_at(self._descriptor, offset, data)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
         try:
-            if mapped:
-                write_mapped(self._descriptor, offset, data)
-            else:
-                with self._turn:
-                    write_at(self._descriptor, offset, data.data)
+            yield
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 
@@ -100,5 +109,5 @@ class ArrayWriter:
         facts = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(header := io.BytesIO(), facts)
         assert header.tell() == HEADER_BYTES
-        self._write(0, np.frombuffer(header.getvalue(), np.uint8))
+        self._write(0, header.getbuffer())
         os.ftruncate(self._descriptor, self._end)

@@ -18,25 +18,24 @@ MOST_FAULTS = 32
 """A huge page takes one or two, and the same bytes in small pages take 512."""
 
 
-def write_mapped(descriptor: int, offset: int, data: np.ndarray) -> None:
-    """The file may grow past the data, with zeros up to the end of a huge page."""
+def map_for_writing(descriptor: int, offset: int, size: int) -> np.ndarray:
+    """These bytes of a file, mapped while the array lives. The file may grow to the end of a huge page."""
     skipped = offset % HUGE_PAGE
-    size = -(-(skipped + len(data)) // HUGE_PAGE) * HUGE_PAGE
+    whole = -(-(skipped + size) // HUGE_PAGE) * HUGE_PAGE
     # Without this, a full disk would kill the process with SIGBUS.
-    os.posix_fallocate(descriptor, offset - skipped, size)
-    with mmap.mmap(descriptor, size, offset=offset - skipped) as pages:
-        pages.madvise(mmap.MADV_HUGEPAGE)
-        np.frombuffer(pages, np.uint8, len(data), skipped)[:] = data
+    os.posix_fallocate(descriptor, offset - skipped, whole)
+    pages = mmap.mmap(descriptor, whole, offset=offset - skipped)
+    pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8, size, skipped)
 
 
 @cache
 def maps_huge_pages(folder: Path) -> bool:
     """Whether the folder's file system does, as XFS and ext4 do in recent kernels."""
-    data = np.ones(HUGE_PAGE, np.uint8)
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             before = _faults()
-            write_mapped(file.fileno(), 0, data)
+            map_for_writing(file.fileno(), 0, HUGE_PAGE).fill(1)
             return 0 < _faults() - before <= MOST_FAULTS
     except OSError:
         return False

@@ -13,33 +13,36 @@ from sortig.huge_pages import HUGE_PAGE, maps_huge_pages
 
 @pytest.fixture
 def mapped(monkeypatch):
-    """Every array from a device is mapped, whatever the file system. Gives the sizes of the pieces."""
+    """Every array from a device is mapped, whatever the file system. Gives the sizes of the mappings."""
     sizes = []
 
-    def write_mapped(descriptor, offset, data):
-        sizes.append(len(data))
-        huge_pages.write_mapped(descriptor, offset, data)
+    def map_for_writing(descriptor, offset, size):
+        sizes.append(size)
+        return huge_pages.map_for_writing(descriptor, offset, size)
 
-    monkeypatch.setattr(arrays, "write_mapped", write_mapped)
-    monkeypatch.setattr(ArrayWriter, "_is_worth_mapping", lambda *_: True)
+    monkeypatch.setattr(arrays, "map_for_writing", map_for_writing)
+    monkeypatch.setattr(arrays, "maps_huge_pages", lambda _: True)
+    monkeypatch.setattr(arrays, "MAPPED_THREADS", 1)
+    monkeypatch.setattr(arrays, "LEAST_MAPPED_BYTES", 1)
+    monkeypatch.setattr(arrays, "MOST_MAPPED_BYTES", 3 * HUGE_PAGE)
     return sizes
 
 
 def test_mapped_and_plain_parts_join_to_what_numpy_saves(tmp_path, device, mapped):
     rng = np.random.default_rng(1)
-    parts = [rng.integers(1, 2**32, size, np.uint32) for size in (3, HUGE_PAGE + 1, 5, HUGE_PAGE, 0, 77)]
-    parts[3][100:] = 0
-    with ArrayWriter(tmp_path / "ours.npy", np.uint32) as writer:
+    parts = [rng.integers(1, 2**64, size, np.uint64) for size in (3, HUGE_PAGE // 2, 5, HUGE_PAGE, 0, 77)]
+    parts[3][:] = parts[5][:-1] = 0
+    with ArrayWriter(tmp_path / "ours.npy", np.uint64) as writer:
         writer.append(device, device.upload(parts[0]))
         writer.append(device, device.upload(parts[1]))
         writer.append_host(parts[2])
         writer.append_sparse(device, device.upload(parts[3]))
-    with ArrayWriter(tmp_path / "ours.npy", np.uint32) as writer:
+    with ArrayWriter(tmp_path / "ours.npy", np.uint64) as writer:
         writer.append(device, device.upload(parts[4]))
-        writer.append(device, device.upload(parts[5]))
+        writer.append_sparse(device, device.upload(parts[5]))
     np.save(tmp_path / "theirs.npy", np.concatenate(parts))
     assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
-    assert parts[1].nbytes < sum(mapped) < parts[1].nbytes + parts[3].nbytes
+    assert mapped == [3 * 8, 3 * HUGE_PAGE, HUGE_PAGE, 77 * 8]
 
 
 def refuse(code):

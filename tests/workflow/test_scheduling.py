@@ -68,6 +68,15 @@ def test_sixteen_isolates_take_a_core_each(tmp_path):
     assert set(found.values()) == {1}
 
 
+def test_each_dataset_of_a_batch_is_taken_to_its_end_and_the_larger_first(tmp_path):
+    sizes = {"a": 300, "b": 900, "c": 300}
+    for name, size in sizes.items():
+        (tmp_path / f"{name}.fa").write_text(">r\n" + "ACGTTGCAAC" * size)
+    configure(tmp_path, products=["histogram"], datasets={name: {"files": f"{name}.fa"} for name in sizes})
+    run = passes(snakemake(tmp_path, cores=1))
+    assert "".join(dataset for _, dataset in jobs(run)) == "b" * 5 + "a" * 5 + "c" * 5
+
+
 PRETEND_A_GPU = """
 from sortig.device import probe
 probe.usable_gpus = lambda: [probe.Gpu(0, "GPU-0", "H100", 2**36, 2**36)]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.kernel.language import I64, U8, AnyInt, Kernel, atomic_max, kernel
+from sortig.kernel.language import I64, U8, U64, AnyInt, Kernel, atomic_max, kernel
 from sortig.telemetry import Recorder
 
 Array: TypeAlias = Any
@@ -147,6 +147,12 @@ class Device(ABC):
         self.run(_raise_maximum, len(array), array, greatest)
         return self.item(greatest, 0)
 
+    def any(self, words: Array) -> bool:
+        """Whether a uint64 is not zero."""
+        found = self.zeros(1, np.int64)
+        self.run(_find_nonzero, len(words), words, found)
+        return bool(self.item(found, 0))
+
     def concatenate(self, arrays: Sequence[Array]) -> Array:
         """With the first one's dtype."""
         joined = self.empty(sum(map(len, arrays)), arrays[0].dtype)
@@ -205,6 +211,13 @@ def _raise_maximum(item: int, array: AnyInt, greatest: I64) -> None:
     """For each element: raise the maximum to it."""
     if array[item] > greatest[0]:
         atomic_max(greatest, 0, array[item])
+
+
+@kernel
+def _find_nonzero(item: int, words: U64, found: I64) -> None:
+    """For each word: note if it is not zero."""
+    if words[item] and not found[0]:
+        found[0] = 1
 
 
 @kernel

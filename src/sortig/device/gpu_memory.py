@@ -25,26 +25,40 @@ class GpuMemory:
     def __init__(self, budget: int) -> None:
         self._budget = budget
         self._pools: defaultdict[int, Any] = defaultdict(cupy.cuda.MemoryPool)
-        self._peak = 0
-
-    def _reserved(self) -> int:
-        return sum(pool.total_bytes() for pool in self._pools.values())
+        self._reserved = self._peak = 0
 
     def used(self) -> int:
         return sum(pool.used_bytes() for pool in self._pools.values())
 
     def release(self) -> None:
         for pool in self._pools.values():
-            pool.free_all_blocks()
+            self._release(pool)
+
+    def _release(self, pool: Any) -> None:
+        self._reserved -= pool.total_bytes()
+        pool.free_all_blocks()
+        self._reserved += pool.total_bytes()
 
     def _release_some(self, size: int) -> bool:
         """Give back about `size` bytes of free blocks, as far as there are any. Taking them again is slow."""
-        before = self._reserved()
+        before = self._reserved
         for pool in sorted(self._pools.values(), key=lambda pool: pool.free_bytes(), reverse=True):
-            pool.free_all_blocks()
-            if before - self._reserved() >= size:
+            self._release(pool)
+            if before - self._reserved >= size:
                 break
-        return self._reserved() < before
+        return self._reserved < before
+
+    def _take(self, pool: Any, size: int) -> Any:
+        """None if it does not fit. The pool may give back free blocks of its own either way."""
+        elsewhere = self._reserved - pool.total_bytes()
+        # To CuPy a limit of 0 is no limit.
+        pool.set_limit(max(self._budget - elsewhere, 1))
+        try:
+            return pool.malloc(size)
+        except cupy.cuda.memory.OutOfMemoryError:
+            return None
+        finally:
+            self._reserved = elsewhere + pool.total_bytes()
 
     def allocate(self, size: int) -> Any:
         if size < self._budget // LARGE_SHARE:
@@ -54,17 +68,12 @@ class GpuMemory:
             size = -(-size // step) * step
             pool = self._pools[-size]
         while True:
-            # To CuPy a limit of 0 is no limit.
-            pool.set_limit(max(self._budget - self._reserved() + pool.total_bytes(), 1))
-            try:
-                memory = pool.malloc(size)
-            except cupy.cuda.memory.OutOfMemoryError:
-                if not self._release_some(size):
-                    break
-            else:
-                self._peak = max(self._peak, self._reserved())
+            if (memory := self._take(pool, size)) is not None:
+                self._peak = max(self._peak, self._reserved)
                 return memory
-        held, free = self._reserved(), self.free_and_total()[0]
+            if not self._release_some(size):
+                break
+        held, free = self._reserved, self.free_and_total()[0]
         raise OutOfMemoryError(
             f"out of GPU memory: {size / MB:,.0f} MB more are needed with {held / MB:,.0f} MB held, "
             f"of a budget of {self._budget / MB:,.0f} MB and with {free / MB:,.0f} MB free on the card; "
@@ -75,7 +84,7 @@ class GpuMemory:
         cupy.cuda.Stream.null.synchronize()
 
     def take_peak(self) -> int:
-        peak, self._peak = self._peak, self._reserved()
+        peak, self._peak = self._peak, self._reserved
         return peak
 
     def free_and_total(self) -> tuple[int, int]:

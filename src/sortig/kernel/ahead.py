@@ -83,7 +83,6 @@ def _end_with_input() -> None:
 
 def main() -> None:
     processes, *words = sys.argv[1:]
-    os.nice(19)
     _tasks.extend(dict.fromkeys(chain.from_iterable(map(tasks_for, words[::3], words[1::3]))))
     with multiprocessing.get_context("fork").Pool(int(processes)) as pool:
         threading.Thread(target=_end_with_input, daemon=True).start()

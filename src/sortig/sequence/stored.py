@@ -1,5 +1,6 @@
 """A dataset's packed reference, mapped from disk. `packed.py` draws the layout."""
 
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,8 +13,9 @@ MASKS = ("other", "lower", "first")
 
 
 class PackedDataset:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, scattered: bool = False) -> None:
+        """`scattered` says that few places are to be read, so the system should not read around them."""
+        self.folder, self._scattered = folder, scattered
         manifest = read_manifest(folder, "reference")
         self.size: int = manifest["bases"]
         self.records: int = manifest["records"]
@@ -29,9 +31,12 @@ class PackedDataset:
 
     def _map(self, name: str) -> np.ndarray:
         try:
-            return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r"))
+            array = np.load(self.folder / f"{name}.npy", mmap_mode="r")
         except ValueError as error:
             raise SortigError(f"{self.folder}: is damaged: {name}.npy cannot be read ({error})") from None
+        if self._scattered:
+            array.base.madvise(mmap.MADV_RANDOM)
+        return np.asarray(array)
 
     def members(self) -> Iterator[tuple[int, "PackedDataset"]]:
         """It is a `Pool` of one."""

@@ -35,7 +35,7 @@ def plan_blocks(
     reference: Path, table: TableSettings, shards: int, plan: Path, compute: Compute, recorder: Recorder
 ) -> None:
     with recorder.stage("chunk") as stage, staged(plan) as path:
-        packed = PackedDataset(reference)
+        packed = PackedDataset(reference, scattered=True)
         budget = compute.gpu_memory or ample_bytes(table, packed.size)
         blocks = plan_ranges(packed, table, size_blocks(table, packed.size, budget).capacity, shards)
         stage.items = len(blocks)

@@ -12,7 +12,7 @@ from sortig.workflow.declarations import Rule
 from sortig.workflow.hardware import Hardware
 
 LEAST_CORES = 4
-"""With fewer, none is idle."""
+"""With fewer, it would only take cores from the first jobs."""
 
 
 def compile_ahead(rules: Iterable[Rule], hardware: Hardware, cores: int) -> subprocess.Popen[bytes] | None:

@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,14 @@ class Requests:
         names = self._adapter.datasets_with_work() if scheduling else self._config.entries
         datasets = [entry for name, entry in self._config.entries.items() if entry.files and name in names]
         return sizing.Waiting(len(datasets), sum(sum(self._guesses(dataset)) for dataset in datasets))
+
+    @cached_property
+    def priorities(self) -> dict[str, int]:
+        """Larger datasets first, and each through to its end: the GPU starts sooner, and few streams wait."""
+        if self.hardware.cluster or not self._adapter.standalone:
+            return {}
+        entries = sorted(reversed(self._config.entries.values()), key=lambda entry: sum(self._guesses(entry)))
+        return {entry.name: rank for rank, entry in enumerate(entries)}
 
     def shards(self, dataset: Entry) -> int:
         if dataset.shards:
