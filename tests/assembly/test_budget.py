@@ -58,6 +58,12 @@ def test_tables_of_some_seeds_answer_as_the_whole_one_does(tmp_path, compute, me
     assert {"k21/extend/gather/seeds", "k79/cut/seeds", "k79/bridge/seeds"} <= assembly.recorder.stages.keys()
 
 
+def test_an_end_is_walked_alike_by_one_item_and_by_a_group(tmp_path, compute, metagenome, monkeypatch):
+    monkeypatch.setattr("sortig.assembly.walking.SHARED_WALKS_PER_GROUP", 0)
+    ingested, expected = metagenome
+    assert assemble_ingested(tmp_path, ingested, compute, k_list=KS).products == expected
+
+
 def test_a_graph_beyond_the_cpus_budget_takes_more_with_a_warning(tmp_path, metagenome, monkeypatch, caplog):
     monkeypatch.setattr(
         opening, "_open_cpu", lambda compute, recorder, wanted: CpuDevice(wanted, 2, recorder)

@@ -20,8 +20,8 @@ from sortig.version import __version__
 
 FREE_BYTES = 64 << 20
 """Saving a graph of this size takes no time that counts."""
-BYTES_PER_SECOND_OF_WORK = 50 << 20
-"""A larger one waits for more work to protect, so that saving takes a few percent of the job at most."""
+BYTES_PER_SECOND_OF_WORK = 250 << 20
+"""A larger one waits for more work to protect, so that the job does not wait for the writer."""
 
 
 class Checkpoint:

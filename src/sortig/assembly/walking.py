@@ -1,8 +1,8 @@
 """Local assembly: each contig end grows by the votes of the reads gathered for it.
 
 Only reads that lie on the contig, or whose mates do, take part. So the walk passes repeats that fork the
-graph, and gaps where reads overlap by far less than k. A group of lanes walks one end, STRIDE bases at a
-time, and shares out its reads.
+graph, and gaps where reads overlap by far less than k. An end is walked STRIDE bases at a time: by one
+item or, where ends are too few to fill a GPU, by a group of lanes that share out its reads.
 
     walk      ...ACGTTGCA|GGAT        the contig's tail, then the bases that win the votes
     reads        ACGTTGCA GGAT
@@ -36,8 +36,6 @@ from sortig.kernel.language import (
     U64,
     helper,
     kernel,
-    lane_count,
-    lane_number,
     lanes_sum,
     local,
     lsr,
@@ -76,6 +74,7 @@ END_VOTERS, READS_PER_VOTER = 3, 12
 SOLID_VOTERS = 8
 SOLID_SHARE = 50
 """Percent of its contig's depth that the solid start of a path is given."""
+SHARED_WALKS_PER_GROUP = 16
 
 
 class Extensions(NamedTuple):
@@ -95,6 +94,8 @@ class Walks(NamedTuple):
     """Where each read starts in its walk, or UNPLACED."""
     errors: I16
     """Its mismatches with the walk so far."""
+    lanes: int
+    """For each walk: 1, or a whole group."""
 
 
 @helper
@@ -165,7 +166,7 @@ def voters_for_winner(votes: I64, column: int) -> int:
 
 
 @helper
-def append_consensus(text: U64, position: int, votes: I64) -> int:
+def append_consensus(text: U64, position: int, votes: I64, writes: bool) -> int:
     """Append bases up to the next ambiguous one, and return how many. At a fork that is none."""
     ambiguities = 0
     for column in range(STRIDE):
@@ -176,7 +177,7 @@ def append_consensus(text: U64, position: int, votes: I64) -> int:
         ambiguous = 2 * second > best
         if best == 0 or (ambiguous and (column > 0 or ambiguities >= FORK_AMBIGUITIES)):
             return column
-        if lane_number() == 0:
+        if writes:
             append_base(text, position + column, base)
     return STRIDE
 
@@ -184,15 +185,15 @@ def append_consensus(text: U64, position: int, votes: I64) -> int:
 @kernel
 def walk_end(item: int, walks: Walks, graph: Graph, lead: int, extensions: Extensions) -> None:
     """For each lane of each contig end that has gathered reads: extend the end by their votes."""
-    walk, targets = item // lane_count(), walks.gathered.targets
+    walk, lane, targets = item // walks.lanes, item % walks.lanes, walks.gathered.targets
     first = walks.firsts[walk]
     end = walks.firsts[walk + 1] if walk + 1 < len(walks.firsts) else len(targets)
     x = target_contig(targets[first])
     origin = walk * WALK_BASES
     tail = min(length_of(graph.unitigs, x), CONTIG_TAIL)
-    if lane_number() == 0:
+    if lane == 0:
         spell(graph, x, length_of(graph.unitigs, x) - tail, tail, walks.paths.text, origin)
-    for read in range(first + lane_number(), end, lane_count()):
+    for read in range(first + lane, end, walks.lanes):
         offset, slack = target_offset(targets[read])
         walks.offset[read] = UNPLACED if slack else tail + offset
         walks.errors[read] = 0
@@ -201,10 +202,11 @@ def walk_end(item: int, walks: Walks, graph: Graph, lead: int, extensions: Exten
     end_voters = min(1 + (end - first) // READS_PER_VOTER, END_VOTERS)
     seen, known, kept, solid = 0, tail, tail, tail
     while seen < known < tail + MAX_EXTENSION and not is_circle(graph, x):
-        sync_lanes()
+        if walks.lanes > 1:
+            sync_lanes()
         for slot in range(4 * STRIDE):
             votes[slot] = 0
-        for read in range(first + lane_number(), end, lane_count()):
+        for read in range(first + lane, end, walks.lanes):
             length = walks.gathered.reads.length[read]
             if walks.offset[read] == UNPLACED:
                 anchor_read(walks, read, origin, tail, seen, known)
@@ -214,10 +216,11 @@ def walk_end(item: int, walks: Walks, graph: Graph, lead: int, extensions: Exten
                     walks.offset[read] = UNPLACED
             if walks.offset[read] + length > known > walks.offset[read]:
                 cast_votes(walks, read, known, votes)
-        for slot in range(4 * STRIDE):
-            votes[slot] = lanes_sum(votes[slot])
+        if walks.lanes > 1:
+            for slot in range(4 * STRIDE):
+                votes[slot] = lanes_sum(votes[slot])
         seen = known
-        known += append_consensus(walks.paths.text, origin + known, votes)
+        known += append_consensus(walks.paths.text, origin + known, votes, writes=lane == 0)
         for position in range(seen, known):
             voters = voters_for_winner(votes, position - seen)
             if voters >= end_voters:
@@ -265,10 +268,13 @@ def walk_ends(device: Device, graph: Graph, gathered: Gathered, lead: int) -> Ex
     device.run(flag_new_end, count, gathered.targets, flags)
     firsts = device.nonzero(flags)
     paths = views(device, blank_text(device, len(firsts) * WALK_BASES), len(firsts))
-    walks = Walks(gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16))
+    lanes = device.lockstep if len(firsts) <= SHARED_WALKS_PER_GROUP * device.lane_groups else 1
+    walks = Walks(
+        gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16), lanes
+    )
     extensions = Extensions(device.empty(len(firsts), np.int32), paths, device.empty(len(firsts), np.int32))
     with device.recorder.stage("walk", items=count):
-        device.run(walk_end, len(firsts) * device.lockstep, walks, graph, lead, extensions)
+        device.run(walk_end, len(firsts) * lanes, walks, graph, lead, extensions)
     return extensions._replace(paths=pack(device, paths))
 
 

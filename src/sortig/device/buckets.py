@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -35,12 +36,14 @@ class BucketStore:
         self._on_disk = np.zeros_like(self.sizes)
         self._held: list[_Held] = []
         self._folder: Path | None = None
+        self._deleting: list[Future[None]] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._held.clear()
+        wait(self._deleting)
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -52,6 +55,7 @@ class BucketStore:
         if held + sum(column.nbytes for column in columns) <= self._allowance:
             self._held.append(_Held(columns, bounds))
             return
+        wait(self._deleting)
         with self._device.recorder.stage("spill", bytes=sum(column.nbytes for column in columns)):
             for number, column in enumerate(columns):
                 self._transfer(number, column[: bounds[number, -1]], bounds[number], self._on_disk[number])
@@ -91,8 +95,10 @@ class BucketStore:
             part for part in self._held if (part.bounds[:, buckets.stop] < part.bounds[:, -1]).any()
         ]
         filed = np.argwhere(self._on_disk[:, buckets.start : buckets.stop]).tolist()
+        wait(self._deleting)
         paths = [self._path(column, buckets.start + offset) for column, offset in filed]
-        list(self._device.workers.map(os.unlink, paths))
+        # Freeing a file's pages takes about as long as reading them, so the next bucket does not wait for it.
+        self._deleting = [self._device.workers.submit(os.unlink, path) for path in paths]
         self._on_disk[:, buckets.start : buckets.stop] = self.sizes[:, buckets.start : buckets.stop] = 0
 
     def _path(self, column: int, bucket: int) -> str:

@@ -1,8 +1,10 @@
 """A GPU as a device, through CuPy."""
 
+import mmap
 import threading
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -97,13 +99,20 @@ class GpuDevice(Device):
 
         # The system cannot take pinned memory back, so all jobs together leave it half.
         host = psutil.virtual_memory()
-        if host.available - values.nbytes < host.total // 2:
+        if not values.nbytes or host.available - values.nbytes < host.total // 2:
             return values
-        # CuPy's pinned pool would round the size up to a power of two, and never give it back.
-        memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(values.nbytes), 0)
-        pinned = np.frombuffer(memory, values.dtype, len(values))
-        pinned[:] = values
-        return pinned.view(Pinned)
+        # The driver's own allocator would clear small pages on one thread, which takes several times as long.
+        pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
+        with suppress(OSError):  # The kernel may have no huge pages.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        pinned, octets = np.frombuffer(pages, np.uint8), values.view(np.uint8)
+        self._in_pieces(len(octets), lambda start, stop: np.copyto(pinned[start:stop], octets[start:stop]))
+        try:
+            cupy.cuda.runtime.hostRegister(pinned.ctypes.data, len(pinned), 0)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            return values
+        weakref.finalize(pinned, cupy.cuda.runtime.hostUnregister, pinned.ctypes.data)
+        return pinned.view(values.dtype, Pinned)
 
     def _lane(self) -> tuple[np.ndarray, Any]:
         """This thread's pinned buffer and stream. While one lane's copy runs, the others read or write."""
