@@ -48,3 +48,14 @@ def test_one_spanning_read_outweighs_clipped_ones(tmp_path, compute):
     spanning = left[-60:] + repeat + right[:60]
     (contig,) = assemble_flanks(tmp_path, compute, left, right, leaving, joining, spanning)
     assert occurs_in(left + repeat + right, contig)
+
+
+@pytest.mark.parametrize("seed", [0, 10, 20])
+def test_a_thin_contig_is_cut_from_a_fork_that_one_chimeric_read_leads_out_of(tmp_path, compute, seed):
+    other, thin = random_bases(seed, 3000), random_bases(seed + 1, 1500)
+    reads = [locus[at : at + 150] for locus in (other, thin) for at in range(0, len(locus) - 149, 50)]
+    chimera = other[1425:1500] + thin[:75]
+    contigs = assemble_files(tmp_path, [write_fasta(tmp_path / "in.fa", [*reads, chimera])], compute).contigs
+    assert len(contigs) == 2
+    assert occurs_in(other[100:-100], contigs[0])
+    assert occurs_in(contigs[1][10:-10], thin)

@@ -8,24 +8,39 @@ in a single read, which the count filter drops, so the graph has no fork there:
     read                bbbrrrrBBBBBBBB           clipped on the left
 
 Where coverage is deep the graph would have that fork, so a few clipped reads there are errors.
+
+One such read, or a chimeric one, can also tie a shallow contig's end to the middle of another locus. The
+contig then starts with k - 1 bases of that locus, which are cut off:
+
+    other      BBBBBBBBBBBBBBBBBBBBBBBBBBBB
+    contig          BBBBBBBBAAAAAAAAAAAA          fewer than two reads cross from B to A
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.gathering import index_contigs
+from sortig.assembly.gathering import MIN_CONTIG, index_contigs
 from sortig.assembly.growth import split_unitigs
+from sortig.assembly.kmers import ONE_READ
 from sortig.device.base import Device
 from sortig.device.offsets import owner_of
-from sortig.graph.compaction import Graph, compact, select_nodes, unshared_bases
-from sortig.kernel.language import I32, U64, atomic_add, helper, kernel, trailing_zeros
+from sortig.graph.compaction import (
+    Graph,
+    any_successor,
+    compact,
+    degree_of,
+    depth_of,
+    select_nodes,
+    unshared_bases,
+)
+from sortig.kernel.language import I32, U64, atomic_add, atomic_or, helper, kernel, lsr, trailing_zeros
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedTable, look_up_seed
-from sortig.sequence.bits import bit_at, no_bits, set_bit, set_bits
+from sortig.sequence.bits import bit_at, no_bits, set_bit
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import at_least, common_prefix, cursor_of, length_of
+from sortig.sequence.views import at_least, common_prefix, cursor_of, first_position, length_of, twin_of
 
 MARGIN = 28
 """A read spans a base if it aligns this far on both sides, or for a third of the mean read's length."""
@@ -38,9 +53,10 @@ END_ZONE = 256
 
 
 class Evidence(NamedTuple):
-    """The first three have a bit for each position in the contigs' packed text."""
+    """The first four have a bit for each position in the contigs' packed text."""
 
     spanned: U64
+    spanned_twice: U64
     left_clips: U64
     """Set just before the bases that a read spans, if it is clipped on the left."""
     right_clips: U64
@@ -63,12 +79,22 @@ def extend_alignment(text: U64, cursor: int, other_text: U64, other: int, limit:
     return reach, done < limit
 
 
+@helper
+def mark_spanned(evidence: Evidence, first: int, end: int) -> None:
+    while first < end:
+        word, count = first >> 6, min(64 - (first & 63), end - first)
+        mask = lsr(-1, 64 - count) << (first & 63) & ~evidence.spanned_twice[word]
+        if mask:
+            atomic_or(evidence.spanned_twice, word, mask & atomic_or(evidence.spanned, word, mask))
+        first += count
+
+
 @kernel
 def align_read(read: int, batch: ReadBatch, seeds: SeedTable, evidence: Evidence) -> None:
     """For each piece of a read: flag the bases that it spans, and where it is clipped."""
     text, contigs = batch.pieces.text, seeds.contigs
     length = batch.pieces.length[read]
-    position = -1
+    position, last_first, last_end = -1, 0, 0
     while position < length - seeds.shape.length:
         position += 1
         cursor = batch.pieces.start[read] + position
@@ -87,7 +113,10 @@ def align_read(read: int, batch: ReadBatch, seeds: SeedTable, evidence: Evidence
                 if evidence.depth[point] < DEEP:
                     atomic_add(evidence.depth, point, 1)
         first, end = first + evidence.margin, end - evidence.margin
-        set_bits(evidence.spanned, first, end)
+        # Repeated seeds give the same alignment again, and a read counts once.
+        if first != last_first or end != last_end:
+            mark_spanned(evidence, first, end)
+        last_first, last_end = first, end
         if unique:
             if left_clip:
                 set_bit(evidence.left_clips, first - 1)
@@ -123,16 +152,35 @@ def flag_breakpoints(word: int, graph: Graph, evidence: Evidence, cuts: U64) -> 
         left &= left - 1
 
 
+@kernel
+def flag_weak_branches(x: int, graph: Graph, evidence: Evidence, cuts: U64) -> None:
+    """For each oriented contig that leaves a fork: flag a cut there, if it is shallow and weakly tied."""
+    start, length = cursor_of(graph.unitigs, x), length_of(graph.unitigs, x)
+    fork = any_successor(graph, twin_of(x))
+    if fork == NONE or degree_of(graph, twin_of(fork)) < 2 or length < MIN_CONTIG:
+        return
+    if depth_of(graph, x) >= DEEP * ONE_READ:
+        return
+    own = first_position(start + graph.k - 1, 1)
+    # A little before the fork, since the two loci may share a short repeat there.
+    inside = first_position(start + graph.k - 1 - min(evidence.margin, graph.k) // 2, 1)
+    if not bit_at(evidence.spanned_twice, inside) and evidence.depth[own // DEPTH_SPACING] < DEEP:
+        set_bit(cuts, own + (start < 0))
+
+
 def find_breakpoints(device: Device, graph: Graph, reads: Reads) -> U64:
-    spanned, left_clips, right_clips, cuts = (no_bits(device, graph.unitigs.text) for _ in range(4))
+    spanned, twice, left_clips, right_clips, cuts = (no_bits(device, graph.unitigs.text) for _ in range(5))
     depth = device.zeros(64 * len(cuts) // DEPTH_SPACING, np.int32)
-    evidence = Evidence(spanned, left_clips, right_clips, depth, margin=min(MARGIN, reads.mean_length // 3))
+    evidence = Evidence(
+        spanned, twice, left_clips, right_clips, depth, margin=min(MARGIN, reads.mean_length // 3)
+    )
     index = index_contigs(device, graph)
     for number, batch in enumerate(reads):
         device.run(
             align_read, len(batch.pieces.length), batch, index.table_for_batch(reads, number), evidence
         )
     device.run(flag_breakpoints, len(cuts), graph, evidence, cuts)
+    device.run(flag_weak_branches, 2 * len(graph.weight), graph, evidence, cuts)
     return cuts
 
 
