@@ -39,6 +39,18 @@ def test_copies_of_a_key_among_its_variants_sort_stably(device, depth):
     assert np.array_equal(device.download(order), np.argsort(keys, kind="stable"))
 
 
+@pytest.mark.parametrize(
+    ("least", "span", "size"),
+    [(2**63 - 1, 2, 20_000), (2**64 - 2, 2, 20_000), (2**63 - 12_345, 2**40, 1 << 23)],
+    ids=["across the sign bit", "the greatest keys", "the most buckets"],
+)
+def test_keys_in_a_range_that_starts_anywhere_sort(device, least, span, size):
+    keys = np.random.default_rng(5).integers(least, least + span, size, dtype=np.uint64)
+    keys[:2] = least + span - 1, least
+    sorted_keys, _ = device.sort(device.upload(keys.copy()))
+    assert np.array_equal(device.download(sorted_keys), np.sort(keys))
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.uint32, np.int64])
 def test_offsets_and_nonzero(device, dtype):
     rng = np.random.default_rng(2)

@@ -20,7 +20,8 @@ from sortig.kernel.language import (
 
 BUCKET_ITEMS = 1 << 13
 MAX_BUCKET_BITS = 11
-MAX_BUCKETS = 1 << MAX_BUCKET_BITS
+# The keys' range may start inside a bucket, and then reaches into one more.
+MAX_BUCKETS = (1 << MAX_BUCKET_BITS) + 1
 MAX_DIGIT_BITS = 13
 SMALL_GROUP = 24
 MAX_PIVOTED = 1 << 10
@@ -31,38 +32,44 @@ SIGN = 1 << 63
 class Pairs(NamedTuple):
     keys: U64
     values: UInt
-    """Empty when keys are sorted alone."""
+    has_values: bool
 
 
 class Partition(NamedTuple):
-    """Bucket (key - least) >> shift, over stripes of the input that threads take one at a time."""
+    """Bucket (key >> shift) - first_prefix, over stripes of the input that threads take one at a time."""
 
-    least: int
     shift: int
+    first_prefix: int
     buckets: int
     stripes: int
     stripe_items: int
 
 
 def radix_sort(device: Device, keys: Array, values: Array | None) -> tuple[Array, Array]:
-    size = len(keys)
-    source = Pairs(keys, device.empty(0, np.uint32) if values is None else values)
-    target = Pairs(device.empty(size, np.uint64), device.empty(len(source.values), source.values.dtype))
-    stripes = min(4 * device.threads, -(-size // BUCKET_ITEMS))
-    stripe_items = -(-size // stripes)
-
-    lows, highs = device.empty(stripes, np.uint64), device.empty(stripes, np.uint64)
-    device.run(_find_extremes, stripes, keys, stripe_items, lows, highs)
-    least, most = int(device.download(lows).min()), int(device.download(highs).max())
-    bits = max(1, min((size // BUCKET_ITEMS).bit_length(), MAX_BUCKET_BITS))
-    partition = Partition(least, max((most - least).bit_length() - bits, 0), 1 << bits, stripes, stripe_items)
-
+    source = Pairs(keys, device.empty(0, np.uint32) if values is None else values, values is not None)
+    target = source._replace(
+        keys=device.empty(len(keys), np.uint64), values=device.empty(len(source.values), source.values.dtype)
+    )
+    partition = _plan_partition(device, keys)
+    stripes = partition.stripes
     counts = device.empty(partition.buckets * stripes, np.int64)
     device.run(_count_buckets, stripes, keys, partition, counts)
     starts, _ = device.offsets(counts)
     device.run(_scatter, stripes, source, partition, starts, target)
-    device.run(_sort_bucket, partition.buckets, source, target, partition, starts)
+    sort_bucket = _sort_bucket_of_pairs if source.has_values else _sort_bucket_of_keys
+    device.run(sort_bucket, partition.buckets, source, target, partition, starts)
     return keys, values
+
+
+def _plan_partition(device: Device, keys: Array) -> Partition:
+    stripes = min(4 * device.threads, -(-len(keys) // BUCKET_ITEMS))
+    stripe_items = -(-len(keys) // stripes)
+    lows, highs = device.empty(stripes, np.uint64), device.empty(stripes, np.uint64)
+    device.run(_find_extremes, stripes, keys, stripe_items, lows, highs)
+    least, most = int(device.download(lows).min()), int(device.download(highs).max())
+    bits = max(1, min((len(keys) // BUCKET_ITEMS).bit_length(), MAX_BUCKET_BITS))
+    shift = max((most - least).bit_length() - bits, 0)
+    return Partition(shift, least >> shift, (most >> shift) - (least >> shift) + 1, stripes, stripe_items)
 
 
 @kernel
@@ -85,7 +92,7 @@ def _count_buckets(stripe: int, keys: U64, partition: Partition, counts: I64) ->
         tally[bucket] = 0
     first = stripe * partition.stripe_items
     for index in range(first, min(first + partition.stripe_items, len(keys))):
-        tally[lsr(keys[index] - partition.least, partition.shift)] += 1
+        tally[lsr(keys[index], partition.shift) - partition.first_prefix] += 1
     for bucket in range(partition.buckets):
         counts[bucket * partition.stripes + stripe] = tally[bucket]
 
@@ -99,12 +106,12 @@ def _scatter(stripe: int, source: Pairs, partition: Partition, starts: I64, targ
     first = stripe * partition.stripe_items
     for index in range(first, min(first + partition.stripe_items, len(source.keys))):
         key = source.keys[index]
-        bucket = lsr(key - partition.least, partition.shift)
+        bucket = lsr(key, partition.shift) - partition.first_prefix
         at = cursors[bucket]
         cursors[bucket] = at + 1
         target.keys[at] = key
         prefetch(target.keys, at + 8)
-        if len(source.values):
+        if source.has_values:
             target.values[at] = source.values[index]
             prefetch(target.values, at + 16)
 
@@ -112,7 +119,7 @@ def _scatter(stripe: int, source: Pairs, partition: Partition, starts: I64, targ
 @helper
 def _move(source: Pairs, index: int, target: Pairs, at: int) -> None:
     target.keys[at] = source.keys[index]
-    if len(source.values):
+    if source.has_values:
         target.values[at] = source.values[index]
 
 
@@ -132,11 +139,11 @@ def _copy(source: Pairs, start: int, stop: int, target: Pairs, to: int) -> None:
 
 
 @helper
-def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
+def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: int) -> int:
     """Move a group out of `spare`, by its highest bits that differ, into about a group for each key."""
     differing = 0
     for index in range(start, stop):
-        differing |= (spare.keys[index] - least) ^ (spare.keys[start] - least)
+        differing |= spare.keys[index] ^ spare.keys[start]
     if not differing:
         _copy(spare, start, stop, pairs, start)
         return waiting
@@ -146,14 +153,15 @@ def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, least: in
     for digit in range(digits):
         cursors[digit] = 0
     for index in range(start, stop):
-        cursors[lsr(spare.keys[index] - least, shift) & (digits - 1)] += 1
+        cursors[lsr(spare.keys[index], shift) & (digits - 1)] += 1
         prefetch(pairs.keys, index)
-        prefetch(pairs.values, index if len(pairs.values) else 0)
+        if pairs.has_values:
+            prefetch(pairs.values, index)
     at = start
     for digit in range(digits):
         cursors[digit], at = at, at + cursors[digit]
     for index in range(start, stop):
-        digit = lsr(spare.keys[index] - least, shift) & (digits - 1)
+        digit = lsr(spare.keys[index], shift) & (digits - 1)
         at = cursors[digit]
         cursors[digit] = at + 1
         _move(spare, index, pairs, at)
@@ -170,7 +178,7 @@ def _split_at_pivot(pairs: Pairs, spare: Pairs, start: int, stop: int, pivot: in
     for index in range(start, stop):
         key = pairs.keys[index]
         # Each key is stored for every case and kept for one, since a branch would be mispredicted.
-        if len(pairs.values):
+        if pairs.has_values:
             spare.values[same] = pairs.values[index]
         _move(pairs, index, spare, more)
         _move(pairs, index, pairs, less)
@@ -178,37 +186,55 @@ def _split_at_pivot(pairs: Pairs, spare: Pairs, start: int, stop: int, pivot: in
     above = stop - (more - start)
     for index in range(less, above):
         pairs.keys[index] = pivot
-        if len(pairs.values):
+        if pairs.has_values:
             pairs.values[index] = spare.values[stop - 1 - (index - less)]
     _copy(spare, start, more, pairs, above)
     return _push(spare, above, stop, _push(spare, start, less, waiting))
 
 
 @helper
-def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, least: int, waiting: int) -> int:
+def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: int) -> int:
     """In reads, a small group is mostly one k-mer, with a few copies that have an error."""
     first, middle, last = pairs.keys[start], pairs.keys[(start + stop) >> 1], pairs.keys[stop - 1]
     if stop - start <= MAX_PIVOTED and (first == middle) | (first == last) | (middle == last):
         return _split_at_pivot(pairs, spare, start, stop, first if first == middle else last, waiting)
     _copy(pairs, start, stop, spare, start)
-    return _split_by_digit(pairs, spare, start, stop, least, waiting)
+    return _split_by_digit(pairs, spare, start, stop, waiting)
 
 
-@kernel
+@helper
 def _sort_bucket(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
-    """For each bucket of `spare`: split it into small groups in `pairs`, then finish by insertion sort."""
+    """Split a bucket of `spare` into small groups in `pairs`, then finish by insertion sort."""
     start, stop = starts[bucket * partition.stripes], starts[(bucket + 1) * partition.stripes]
-    group = _split_by_digit(pairs, spare, start, stop, partition.least, -1)
+    group = _split_by_digit(pairs, spare, start, stop, -1)
     while group >= 0:
-        group = _split_group(pairs, spare, group, spare.keys[group], partition.least, spare.keys[group + 1])
+        group = _split_group(pairs, spare, group, spare.keys[group], spare.keys[group + 1])
     # No key is now more than a small group from its place.
     for index in range(start + 1, stop):
         key, at = pairs.keys[index], index
         if below(key, pairs.keys[at - 1]):
-            value = pairs.values[index] if len(pairs.values) else 0
+            value = pairs.values[index] if pairs.has_values else 0
             while at > start and below(key, pairs.keys[at - 1]):
                 _move(pairs, at - 1, pairs, at)
                 at -= 1
             pairs.keys[at] = key
-            if len(pairs.values):
+            if pairs.has_values:
                 pairs.values[at] = value
+
+
+# In these two, `has_values` is a constant. LLVM would turn a test of it into masked moves, which reach
+# past the end of an empty array and are many times slower where no page is mapped.
+
+
+@kernel
+def _sort_bucket_of_keys(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+    """For each bucket: sort its keys."""
+    to, source = Pairs(pairs.keys, pairs.values, False), Pairs(spare.keys, spare.values, False)
+    _sort_bucket(bucket, to, source, partition, starts)
+
+
+@kernel
+def _sort_bucket_of_pairs(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+    """For each bucket: sort its keys with their values."""
+    to, source = Pairs(pairs.keys, pairs.values, True), Pairs(spare.keys, spare.values, True)
+    _sort_bucket(bucket, to, source, partition, starts)
