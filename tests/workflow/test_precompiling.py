@@ -33,7 +33,7 @@ def test_the_jobs_find_what_was_compiled_ahead_and_it_is_done_once(tmp_path, cac
     write_fasta(tmp_path / "a.fa", [random_bases(1, 5000)])
     configure(tmp_path, datasets={"a": {"files": "a.fa", "products": ["counts"]}})
     passes(snakemake(tmp_path))
-    for kernel in "choose_by_prefix", "write_chosen", "_sort_bucket", "_measure_runs":
+    for kernel in "choose_by_prefix", "write_chosen", "_sort_bucket_of_keys", "_measure_runs":
         assert kernels_in(cache, ".o").count(kernel) == ahead.count(kernel) > 0
 
 
