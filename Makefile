@@ -25,7 +25,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/snakemake --lint
 	$(BIN)/snakefmt --check Snakefile workflow rules
-	$(BIN)/python -m sortig.kernel.check
+	$(BIN)/python -m sortig.compute.kernel.check
 
 schema: .venv/.installed
 	$(BIN)/python -P scripts/write_schema.py > workflow/schemas/config.schema.yaml

@@ -14,9 +14,7 @@ from typing import Any
 
 import cupy
 
-from sortig.device.opening import open_device
-from sortig.settings import Compute
-from sortig.telemetry import Recorder
+from sortig.compute.engine import Engine
 
 LOW_BIT = 2
 RUNS = 5
@@ -54,7 +52,7 @@ def main() -> None:
     size = int(sys.argv[1]) if len(sys.argv) > 1 else 1 << 28
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_device(Compute("gpu"), Recorder(), 40 * size) as device,
+        Engine("gpu").device(40 * size) as device,
     ):
         sort_pairs = build_cub(folder)
         keys = cupy.random.default_rng(1).integers(0, 2**62, size, dtype=cupy.uint64) << LOW_BIT

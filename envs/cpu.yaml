@@ -13,3 +13,4 @@ dependencies:
   - psutil >=5.9
   - python-fastjsonschema >=2.19
   - python-isal >=1.7
+  - pyyaml >=6

@@ -6,9 +6,12 @@ dependencies:
   - backports.zstd >=1
   - cuda-version >=12,<14 # follows the driver, or CONDA_OVERRIDE_CUDA on a host without one
   - cupy >=14
+  - humanfriendly >=10
   - llvmlite >=0.45
   - numpy >=2.0
   - nvidia-ml-py >=12.535
   - platformdirs >=4
   - psutil >=5.9
+  - python-fastjsonschema >=2.19
   - python-isal >=1.7
+  - pyyaml >=6

@@ -1,23 +1,248 @@
-from sortig.products.sorting import SORT
+# From a dataset's files to its packed reference, and from that to a sorted table: an index, or counts.
+
+DATASETS = RUN.names(lambda result: result.job == "compress")
+STUDY_TABLE = r"counts_k\d+_min\d+"
+TABLE = f"index|counts|{STUDY_TABLE}"
+
+
+def sequence_file(wildcards):
+    """Snakemake would read wildcards in a path with braces, so it is not told of one."""
+    path = ENTRIES[wildcards.dataset].files[int(wildcards.file)].path
+    return [] if SNAKEMAKE_PLACEHOLDER.search(path) else [path]
+
+
+def streams(wildcards):
+    files = range(len(ENTRIES[wildcards.dataset].files))
+    return [RUN.config.tmpdir / wildcards.dataset / "streams" / str(file) for file in files]
+
+
+def table_files(wildcards):
+    files = RUN.result("merge.{table}", wildcards).files
+    return [RUN.config.outdir / wildcards.dataset / name for name in files]
+
+
+rule ingest:
+    """Decompress, parse and check one file, into a stream of bases and its records."""
+    input:
+        with_recipe("ingest.{file}", sequences=sequence_file),
+    output:
+        temp(directory(TMP / "streams/{file}")),
+    log:
+        OUT / "logs/ingest.{file}.log",
+    wildcard_constraints:
+        dataset=DATASETS,
+        file=r"\d+",
+    priority: by_size
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("ingest.{file}")
+    resources:
+        **resources_for("ingest.{file}", Cost(1500, minutes_per_gbp=2)),
+    params:
+        job=request("ingest.{file}"),
+    script:
+        "../scripts/ingest.py"
+
+
+rule compress:
+    """Pack a dataset's streams at two bits a base."""
+    input:
+        with_recipe("compress", streams=streams),
+    output:
+        reference=directory(TMP / "reference"),
+        records=directory(TMP / "records"),
+    log:
+        OUT / "logs/compress.log",
+    wildcard_constraints:
+        dataset=DATASETS,
+    priority: by_size
+    conda:
+        gpu_environment
+    threads: threads_for("compress")
+    resources:
+        **resources_for("compress", Cost(2000, 700, 1)),
+    params:
+        job=request("compress"),
+    script:
+        "../scripts/compress.py"
+
+
+rule chunk:
+    """Cut the range of keys into blocks, and deal them into shards."""
+    input:
+        with_recipe("chunk.{table}", reference=TMP / "reference", records=TMP / "records"),
+    output:
+        temp(TMP / "{table}.plan.json"),
+    log:
+        OUT / "logs/chunk.{table}.log",
+    wildcard_constraints:
+        dataset=DATASETS,
+        table=TABLE,
+    priority: by_size
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("chunk.{table}")
+    resources:
+        **resources_for("chunk.{table}", Cost(1000, 700, 1)),
+    params:
+        **settings("chunk.{table}", "k", "min_count", "canonical", "seed", "step", "softmask"),
+        job=request("chunk.{table}"),
+    script:
+        "../scripts/chunk.py"
 
 
 rule sort:
     """Extract and sort the substrings of one shard's blocks."""
     input:
-        inputs(SORT),
+        with_recipe(
+            "sort.{table}.{shard}",
+            reference=TMP / "reference",
+            records=TMP / "records",
+            plan=TMP / "{table}.plan.json",
+        ),
     output:
-        **outputs(SORT),
+        temp(directory(TMP / "{table}.shard{shard}")),
     log:
-        **logs(SORT),
-    priority: priority
-    group:
-        gpu_group
+        OUT / "logs/sort.{table}.{shard}.log",
+    wildcard_constraints:
+        dataset=DATASETS,
+        table=TABLE,
+        shard=r"\d+",
+    priority: by_size
     conda:
-        environment
-    threads: threads_for(SORT)
+        gpu_environment
+    threads: threads_for("sort.{table}.{shard}")
     resources:
-        **resources_for(SORT),
+        **resources_for("sort.{table}.{shard}", cpu=Cost(1000, 700, 20), gpu=Cost(4000, 700, 2)),
     params:
-        command=command(SORT),
-    shell:
-        RUN_SCRIPT
+        job=request("sort.{table}.{shard}"),
+    script:
+        "../scripts/sort.py"
+
+
+# A merge uses up its shards, so only a new run, which sorts them again, can repeat it.
+rule merge:
+    """Check the seams between the shards of counts, and join them."""
+    input:
+        with_recipe(
+            "merge.counts",
+            reference=TMP / "reference",
+            records=TMP / "records",
+            shards=of_shards("merge.counts", TMP / "counts.shard{shard}"),
+        ),
+    output:
+        [OUT / name for name in FILES["counts"]],
+    log:
+        OUT / "logs/merge.counts.log",
+    wildcard_constraints:
+        dataset=RUN.names(lambda result: result.files == FILES["counts"]),
+    priority: by_size
+    retries: 0
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("merge.counts")
+    resources:
+        **resources_for("merge.counts", Cost(1000, 100, 3)),
+    params:
+        **settings("merge.counts", *SHAPED_BY["counts"]),
+        job=request("merge.counts"),
+    script:
+        "../scripts/merge.py"
+
+
+rule merge_histogram:
+    """The same, for a dataset that keeps only its histogram."""
+    input:
+        with_recipe(
+            "merge.counts",
+            reference=TMP / "reference",
+            records=TMP / "records",
+            shards=of_shards("merge.counts", TMP / "counts.shard{shard}"),
+        ),
+    output:
+        [OUT / name for name in FILES["histogram"]],
+    log:
+        OUT / "logs/merge.counts.log",
+    wildcard_constraints:
+        dataset=makers("histogram"),
+    priority: by_size
+    retries: 0
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("merge.counts")
+    resources:
+        **resources_for("merge.counts", Cost(1000, 100, 3)),
+    params:
+        **settings("merge.counts", *SHAPED_BY["histogram"]),
+        job=request("merge.counts"),
+    script:
+        "../scripts/merge.py"
+
+
+rule merge_index:
+    """The same, for an index."""
+    input:
+        with_recipe(
+            "merge.index",
+            reference=TMP / "reference",
+            records=TMP / "records",
+            shards=of_shards("merge.index", TMP / "index.shard{shard}"),
+        ),
+    output:
+        [OUT / name for name in FILES["index"]],
+    log:
+        OUT / "logs/merge.index.log",
+    wildcard_constraints:
+        dataset=makers("index"),
+    priority: by_size
+    retries: 0
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("merge.index")
+    resources:
+        **resources_for("merge.index", Cost(1000, 100, 3)),
+    params:
+        **settings("merge.index", *SHAPED_BY["index"]),
+        job=request("merge.index"),
+    script:
+        "../scripts/merge.py"
+
+
+rule merge_for_study:
+    """The same into tmpdir, for counts that only a study needs."""
+    input:
+        with_recipe(
+            "merge.{table}",
+            reference=TMP / "reference",
+            records=TMP / "records",
+            shards=of_shards("merge.{table}", TMP / "{table}.shard{shard}"),
+        ),
+    output:
+        temp(directory(TMP / "{table}")),
+    log:
+        OUT / "logs/merge.{table}.log",
+    wildcard_constraints:
+        dataset=DATASETS,
+        table=STUDY_TABLE,
+    priority: by_size
+    retries: 0
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("merge.{table}")
+    resources:
+        **resources_for("merge.{table}", Cost(1000, 100, 3)),
+    params:
+        job=request("merge.{table}"),
+    script:
+        "../scripts/merge.py"
+
+
+rule table_folder:
+    """No job. It lets the folder stand for its files: as an output, Snakemake would delete all that is in it."""
+    input:
+        table_files,
+    log:
+        OUT / "{table}",
+    wildcard_constraints:
+        dataset=DATASETS,
+        table="index|counts",

@@ -1,18 +1,10 @@
-from sortig.alignment.jobs import Aligner
-from sortig.sequence.record_set import RecordSet
-from sortig.settings import AlignmentSettings
-from sortig.workflow.job import Job
+from sortig.alignment.pipeline import Aligner
+from sortig.io.folders import Folder
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    job.keep_earlier_warnings(only="seed.")
-    Aligner(
-        job.settings["query"],
-        RecordSet(job.path("target_reference"), job.paths("target_records")),
-        RecordSet(job.path("reference"), job.paths("records")),
-        AlignmentSettings(**job.settings["alignment"]),
-        job.compute,
-        job.recorder,
-    ).align(
-        job.paths("shards") if "shards" in job.input else [], job.settings["format"], job.path("alignment")
+with running(snakemake) as job:
+    target, query = job.datasets()
+    aligner = Aligner(target, query, job.result.stage_settings(), job.engine)
+    job.publish(
+        aligner.align([Folder(path, "seed hits") for path in job.paths("shards")], snakemake.wildcards.format)
     )

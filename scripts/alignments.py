@@ -1,7 +1,6 @@
-from sortig.alignment.summary import write_summary
-from sortig.workflow.job import Job
+from sortig.alignment.summary import summarise
+from sortig.results.jobs import summaries
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    job.keep_earlier_warnings()
-    write_summary(job.earlier_summaries(), job.path("table"), job.recorder)
+with running(snakemake) as job:
+    job.publish(summarise(summaries(job.result), job.engine))

@@ -1,19 +1,9 @@
-from pathlib import Path
+from sortig.assembly.assembler import assemble
+from sortig.results.plan import CHECKPOINT
+from sortig.workflow.job import running
 
-from sortig.assembly.assemble import assemble
-from sortig.settings import AssemblySettings
-from sortig.workflow.job import Job
-
-
-def run(job: Job) -> None:
-    settings = job.settings["assembly"]
-    settings = AssemblySettings(**settings | {"k_list": settings["k_list"] and tuple(settings["k_list"])})
-    assemble(
-        job.paths("reference"),
-        job.sources,
-        settings,
-        folder=job.path("contigs").parent,
-        checkpoints=Path(job.tmpdir, "checkpoints"),
-        compute=job.compute,
-        recorder=job.recorder,
-    )
+with running(snakemake) as job:
+    name = job.result.entry.name
+    # It is no output, since Snakemake would delete it before the very job that resumes from it.
+    checkpoint = job.result.config.tmpdir / name / CHECKPOINT
+    job.publish(assemble(name, job.datasets(), job.result.stage_settings(), job.engine, checkpoint))

@@ -1,7 +1,7 @@
+from sortig.io.files import write_json
 from sortig.sort.plan import plan_blocks
-from sortig.workflow.job import Job
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    shards = job.settings["shards"]
-    plan_blocks(job.path("reference"), job.table, shards, job.path("plan"), job.compute, job.recorder)
+with running(snakemake) as job:
+    plan = plan_blocks(job.datasets()[0], job.result.stage_settings(), job.request.shards, job.engine)
+    write_json(job.output, plan._asdict())

@@ -1,10 +1,10 @@
-from sortig.sequence.compress import compress
-from sortig.workflow.cleanup import delete_in_background
-from sortig.workflow.job import Job
+from sortig.io.folders import Folder
+from sortig.sequence.packer import check_records, compress
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    streams, reference = job.paths("streams"), job.path("reference")
-    compress(job.sources, streams, reference, job.compute, job.recorder)
-    if not job.keep_temporaries:
-        delete_in_background(streams, beside=reference)
+with running(snakemake) as job:
+    entry, streams = job.result.entry, [Folder(path, "stream") for path in job.paths("streams")]
+    dataset = compress(entry.name, streams, [file.role for file in entry.files], job.engine)
+    check_records(dataset, job.engine)
+    job.publish(dataset)
+    job.discard(job.paths("streams"))

@@ -1,14 +1,9 @@
-from sortig.depth.table import write_tables
-from sortig.sequence.record_set import RecordSet
-from sortig.workflow.job import Job
+from sortig.io.folders import Folder
+from sortig.mapping.depth_table import join_depths
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    job.keep_earlier_warnings()
-    write_tables(
-        RecordSet(job.path("target_reference"), job.paths("target_records")),
-        dict(zip(job.settings["members"], job.paths("samples"), strict=True)),
-        depth=job.path("depth"),
-        mapping=job.path("mapping"),
-        recorder=job.recorder,
+with running(snakemake) as job:
+    folders = dict.fromkeys(path.parent for path in job.paths("samples"))
+    job.publish(
+        join_depths(job.datasets()[0], {own.name: Folder(own, "depth") for own in folders}, job.engine)
     )

@@ -1,7 +1,7 @@
-from sortig.ingest.files import ingest_file
-from sortig.workflow.job import Job
+from sortig.io.streams import ingest
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    path = job.input.get("sequences", [job.source])[0]
-    ingest_file(path, job.path("stream"), job.path("records"), job.compute, job.recorder)
+with running(snakemake) as job:
+    file = job.result.entry.files[int(snakemake.wildcards.file)]
+    stream = ingest(file, job.engine)
+    stream.move_to(job.output)

@@ -1,14 +1,14 @@
-from sortig.sort.merge import merge_shards
-from sortig.workflow.job import Job
+from sortig.counts.output import merge_counts
+from sortig.index.output import merge_index
+from sortig.io.folders import Folder
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    merge_shards(
-        job.path("reference"),
-        job.table,
-        sources=job.sources,
-        shards=job.paths("shards"),
-        out=job.path("table"),
-        compute=job.compute,
-        recorder=job.recorder,
+with running(snakemake) as job:
+    table, shards = job.result.stage_settings(), [Folder(path, "shard") for path in job.paths("shards")]
+    merged = (merge_index if table.name == "index" else merge_counts)(
+        job.datasets()[0], table, shards, job.engine
     )
+    if job.result.files:
+        job.publish(merged)
+    else:
+        merged.folder.move_to(job.output)

@@ -1,6 +1,5 @@
-from sortig.sequence.record_set import pack_fasta
-from sortig.workflow.job import Job
+from sortig.sequence.packer import pack_contigs
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    pack_fasta(job.path("contigs"), job.path("reference"), job.path("records"), job.compute, job.recorder)
+with running(snakemake) as job:
+    job.publish(pack_contigs(job.result.entry.name, job.paths("contigs")[0], job.engine))

@@ -1,8 +1,5 @@
-from sortig.graph.unitigs import write_unitigs
-from sortig.workflow.job import Job
+from sortig.graph.unitigs import build_unitigs
+from sortig.workflow.job import running
 
-
-def run(job: Job) -> None:
-    write_unitigs(
-        job.path("reference"), job.table, job.path("fa"), job.path("gfa"), job.compute, job.recorder
-    )
+with running(snakemake) as job:
+    job.publish(build_unitigs(job.datasets()[0], job.result.stage_settings(), job.engine))

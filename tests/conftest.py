@@ -3,11 +3,9 @@ import os
 import pytest
 from strict_device import BoundedDevice, StrictDevice
 
-from sortig.device import opening
-from sortig.device.opening import open_device
-from sortig.device.probe import usable_gpus
-from sortig.settings import Compute
-from sortig.telemetry import Recorder
+from sortig import Engine
+from sortig.compute.device.probe import usable_gpus
+from sortig.compute.telemetry import Recorder
 
 os.environ.setdefault("SORTIG_CHECK_BOUNDS", "1")
 
@@ -21,14 +19,15 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(params=BACKENDS)
-def compute(request):
-    return Compute(backend=request.param, threads=2)
+def engine(request, tmp_path_factory):
+    with Engine(request.param, threads=2, tmp_dir=tmp_path_factory.mktemp("engine")) as own:
+        yield own
 
 
 @pytest.fixture(params=BACKENDS)
 def device(request):
     if request.param == "gpu":
-        with open_device(Compute(backend="gpu", threads=2), Recorder(), BUDGET) as gpu:
+        with Engine("gpu", threads=2).device(BUDGET) as gpu:
             yield gpu
     else:
         yield (cpu := StrictDevice(BUDGET, 2, Recorder()))
@@ -38,8 +37,6 @@ def device(request):
 @pytest.fixture
 def bounded_cpu(monkeypatch):
     """Jobs get a CPU that fails the test if a stage overspends."""
-
-    def open_cpu(compute, recorder, wanted):
-        return BoundedDevice(wanted, compute.threads, recorder)
-
-    monkeypatch.setattr(opening, "_open_cpu", open_cpu)
+    monkeypatch.setattr(
+        Engine, "_open_cpu", lambda own, wanted: BoundedDevice(wanted, own.threads, own.recorder)
+    )

@@ -8,9 +8,9 @@ from pathlib import Path
 from dna import random_bases, read_fasta, reverse_complement, write_fasta
 from support import ingest
 
-from sortig.assembly.assemble import assemble
-from sortig.settings import AssemblySettings
-from sortig.telemetry import Recorder
+from sortig.assembly.assembler import assemble
+from sortig.sort.table import AssemblySettings
+from sortig.compute.telemetry import Recorder
 
 PRODUCTS = ("contigs.fa", "contigs.gfa", "contigs.tsv", "contigs.depth.tsv")
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from sortig.store import write_manifest
+from sortig.io.folders import write_manifest
 
 K = 21
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sortig.device.cpu import CpuDevice
+from sortig.compute.device.cpu import CpuDevice
 
 
 class Opaque:

@@ -20,10 +20,11 @@ from spectra import (
 )
 
 from sortig.products import catalog
-from sortig.receipts import Receipt, receipt_path
-from sortig.reports.page import write_page
-from sortig.reports.page_curves import contig_curve
-from sortig.reports.tables import columns
+from sortig.io.receipts import Receipt
+from sortig.io.receipts import receipt_path
+from sortig.report.page import write_page
+from sortig.report.page_curves import contig_curve
+from sortig.report.tables import columns
 
 MARKUP = '<img src=x onerror="document.title=1"></script><!-- <b>&amp; "é"'
 PANELS = ["batch", "spectrum", "contigs", "stages", "memory", "blocks"]
@@ -89,7 +90,7 @@ def test_a_damaged_product_costs_only_its_plot(tmp_path, caplog):
 def test_writing_the_page_imports_nothing_slow(tmp_path):
     write_batch(tmp_path, 1)
     code = (
-        "import sys, pathlib, sortig.products, sortig.reports.page as page;"
+        "import sys, pathlib, sortig.products, sortig.report.page as page;"
         "page.write_page(pathlib.Path(), sortig.products.catalog()); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()

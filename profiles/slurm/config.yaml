@@ -12,13 +12,13 @@ latency-wait: 60
 #   slurm_account: my_account
 #   slurm_partition: cpu
 
-# The first five share one cluster job for each dataset, so give them all the same partition and model.
+# These are the rules that ask for a GPU. In place of gpu_model, `gres: "gpu:a100:1"` works too.
 # set-resources:
-#   compress: &gpu_queue
+#   sort: &gpu_queue
 #     slurm_partition: gpu
 #     gpu_model: a100
-#   chunk: *gpu_queue
-#   sort: *gpu_queue
 #   unitigs: *gpu_queue
 #   assemble: *gpu_queue
 #   map: *gpu_queue
+#   seed: *gpu_queue
+#   align: *gpu_queue

@@ -1,5 +1,5 @@
 import sys
 
-from sortig.cli import main
+from sortig.cli.main import main
 
 sys.exit(main())

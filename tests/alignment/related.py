@@ -10,10 +10,10 @@ from typing import NamedTuple
 from dna import random_bases, write_fasta
 from support import ingest, scratch
 
-from sortig.alignment.jobs import Aligner
-from sortig.sequence.record_set import RecordSet
-from sortig.settings import AlignmentSettings
-from sortig.telemetry import Recorder
+from sortig.alignment.pipeline import Aligner
+from sortig.sequence.dataset import Dataset
+from sortig.sort.table import AlignmentSettings
+from sortig.compute.telemetry import Recorder
 
 COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
 TRANSITION = str.maketrans("ACGT", "GTAC")
@@ -65,7 +65,7 @@ def align(tmp, target, query, compute, form="paf", shards=1, recorder=None, **se
     for name, genome in ("target", target), ("query", query):
         fasta = genome if isinstance(genome, Path) else write_fasta(work / f"{name}.fa", genome)
         reference, sources = ingest(work, [fasta], replace(compute, backend="cpu"))
-        packed.append(RecordSet(reference, [source.records for source in sources]))
+        packed.append(Dataset(reference, [source.records for source in sources]))
     settings = AlignmentSettings(**{"gapped": form != "segments"} | settings)
     aligner = Aligner("query", *packed, settings, compute, recorder or Recorder())
     parts = [work / f"hits{shard}" for shard in range(shards if shards > 1 else 0)]

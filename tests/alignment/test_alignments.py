@@ -19,10 +19,14 @@ from related import (
     score_of,
 )
 
-from sortig.alignment import forecast, gapped, hits, pieces
+from sortig.alignment import forecast
+from sortig.alignment import gapped
+from sortig.alignment import hits
+from sortig.alignment import pieces
 from sortig.errors import SortigError
-from sortig.settings import NAMED_SEEDS, Compute
-from sortig.telemetry import Recorder
+from sortig.sort.table import NAMED_SEEDS
+from sortig.sort.table import Compute
+from sortig.compute.telemetry import Recorder
 
 needs_lastz = pytest.mark.skipif(not shutil.which("lastz"), reason="needs lastz")
 CPU = Compute(backend="cpu", threads=2)

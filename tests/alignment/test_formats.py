@@ -6,7 +6,8 @@ from related import align, aligned_pairs, lastz, read_paf, related_genomes
 
 from sortig.alignment.scores_file import read_scores
 from sortig.errors import SortigError
-from sortig.settings import HOXD70, Compute
+from sortig.sort.table import HOXD70
+from sortig.sort.table import Compute
 
 TARGET, QUERY = related_genomes(7)
 CPU = Compute(backend="cpu", threads=2)

@@ -11,11 +11,11 @@ from strict_device import BoundedDevice
 from support import ingest
 
 from sortig.assembly.chimeras import cut_chimeras
-from sortig.device import opening
-from sortig.device.cpu import CpuDevice
+from sortig.compute import engine
+from sortig.compute.device.cpu import CpuDevice
 from sortig.errors import OutOfMemoryError
-from sortig.sequence.stored import PackedDataset
-from sortig.settings import Compute
+from sortig.sequence.reference import Reference
+from sortig.sort.table import Compute
 
 MB = 10**6
 KS = (21, 39, 79)
@@ -59,7 +59,7 @@ def test_tables_of_some_seeds_answer_as_the_whole_one_does(tmp_path, compute, me
 
 
 def test_an_end_is_walked_alike_by_one_item_and_by_a_group(tmp_path, compute, metagenome, monkeypatch):
-    monkeypatch.setattr("sortig.assembly.walking.SHARED_WALKS_PER_GROUP", 0)
+    monkeypatch.setattr("sortig.assembly.walks.SHARED_WALKS_PER_GROUP", 0)
     ingested, expected = metagenome
     assert assemble_ingested(tmp_path, ingested, compute, k_list=KS).products == expected
 
@@ -90,11 +90,11 @@ def test_a_job_out_of_memory_takes_more_then_smaller_parts_then_the_cpu(
             device.empty(device.budget, np.uint8)
         return cut_chimeras(device, *args)
 
-    monkeypatch.setattr(opening, "_open_cpu", open_cpu)
-    monkeypatch.setattr("sortig.assembly.assemble.cut_chimeras", cut_with_much_memory)
+    monkeypatch.setattr(engine, "_open_cpu", open_cpu)
+    monkeypatch.setattr("sortig.assembly.assembler.cut_chimeras", cut_with_much_memory)
     ingested, expected = metagenome
     assembly = assemble_ingested(tmp_path, ingested, replace(compute, gpu_memory=500 * MB), k_list=KS)
     assert assembly.products == expected
     assert tried == [(3, 0), (5, 0), (5, 1), (12, 0)]
     assert re.search("with more memory.*in smaller parts.*on the CPU", caplog.text, re.DOTALL)
-    assert assembly.recorder.stages["k21/count"].items == PackedDataset(ingested[0]).size, "it did not resume"
+    assert assembly.recorder.stages["k21/count"].items == Reference(ingested[0]).size, "it did not resume"

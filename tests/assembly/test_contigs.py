@@ -30,7 +30,7 @@ from support import ingest, scratch
 from sortig.assembly import checkpoint as checkpoint_module
 from sortig.assembly.checkpoint import Checkpoint
 from sortig.assembly.survey import survey_counts
-from sortig.assembly.walking import CONTIG_TAIL, walk_ends
+from sortig.assembly.walks import CONTIG_TAIL, walk_ends
 from sortig.errors import SortigError
 from sortig.graph.compaction import link
 from sortig.sequence.views import Sequences
@@ -111,7 +111,7 @@ def test_walk_leaves_out_the_tail_that_one_read_covers(tmp_path, compute, monkey
         paths.extend(bases[start : start + length] for start, length in zip(starts, lengths, strict=True))
         return graph
 
-    monkeypatch.setattr("sortig.assembly.assemble.bridge", note_paths)
+    monkeypatch.setattr("sortig.assembly.assembler.bridge", note_paths)
     genome = FLANKS[0] + REPEAT + FLANKS[1] + REPEAT + FLANKS[2]
     # No read from the first flank runs over 240 bases into the repeat, but for one whose end is wrong.
     reads = [

@@ -7,10 +7,10 @@ from dna import random_bases, reverse_complement
 from genomes import assemble_ingested, occurs_in, read_pairs, with_errors, write_pairs
 from support import ingest
 
-from sortig.assembly.gathering import READS_PER_END
-from sortig.assembly.walking import walk_end
-from sortig.device.cpu import CpuDevice
-from sortig.settings import Compute
+from sortig.assembly.end_reads import READS_PER_END
+from sortig.assembly.walks import walk_end
+from sortig.compute.device.cpu import CpuDevice
+from sortig.sort.table import Compute
 
 ADAPTER = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCACATCACGATCTCGTATGCCGTCTTCTGCTTG" + "G" * 100
 GROWTH = 4

@@ -13,13 +13,13 @@ from genomes import oriented, read_gfa, read_pairs, with_errors
 from support import ingest
 
 from sortig.errors import SortigError
-from sortig.graph import text
+from sortig.io import pages
 from sortig.graph.compaction import Nodes
 from sortig.graph.compactor import Compactor
 from sortig.graph.unitigs import write_unitigs
 from sortig.sequence.views import Sequences
-from sortig.settings import TableSettings
-from sortig.telemetry import Recorder
+from sortig.sort.table import TableSettings
+from sortig.compute.telemetry import Recorder
 
 GENOMES = Path(__file__).parents[3] / "shared" / "data" / "genomes.tar.xz"
 
@@ -106,7 +106,7 @@ def test_many_cycles_each_become_one_unitig(tmp_path, compute):
 
 
 def test_min_count_and_small_pages(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(text, "MAX_PAGE_BYTES", 200)
+    monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 200)
     reads = [read for pair in read_pairs(random_bases(1, 3000), 20, errors=0.02) for read in pair]
     assert len(check_against_brute_force(tmp_path, reads, 15, compute, min_count=2)) > 20
 

@@ -4,8 +4,8 @@ import importlib.util
 
 PRELUDE = """\
 from typing import NamedTuple
-from sortig.kernel.language import *
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.language import *
+from sortig.compute.kernel.structs import Struct, Structs
 """
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sortig.device.base import TRANSFER_BYTES
+from sortig.compute.device.base import TRANSFER_BYTES
 from sortig.errors import OutOfMemoryError
 
 SIZES = [0, 1, 2, 255, 4096, 4097, 70_001, 1_300_000]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sortig.kernel.cache import cached
-from sortig.kernel.language import (
+from sortig.compute.kernel.cache import cached
+from sortig.compute.kernel.language import (
     I8,
     I32,
     I64,
@@ -32,8 +32,8 @@ from sortig.kernel.language import (
     trailing_zeros,
     wrapped,
 )
-from sortig.kernel.lowering import KernelError
-from sortig.kernel.native import call
+from sortig.compute.kernel.statements import KernelError
+from sortig.compute.kernel.native import call
 
 RESULTS = 14
 WORD = 2**64

@@ -1,7 +1,15 @@
 import numpy as np
 
-from sortig.device.appending import Rows, downloaded_rows, new_row, set_cell
-from sortig.kernel.language import I64, kernel, lane_count, lane_number, lanes_max, lanes_sum, max_before_lane
+from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
+from sortig.compute.kernel.language import (
+    I64,
+    kernel,
+    lane_count,
+    lane_number,
+    lanes_max,
+    lanes_sum,
+    max_before_lane,
+)
 
 
 @kernel

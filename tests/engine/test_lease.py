@@ -10,11 +10,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from sortig.device import lease as leases
-from sortig.device.lease import CONTEXT_BYTES, lease_gpu
-from sortig.device.probe import Gpu
+from sortig.compute.device import lease as leases
+from sortig.compute.device.lease import CONTEXT_BYTES, lease_gpu
+from sortig.compute.device.probe import Gpu
 from sortig.errors import OutOfMemoryError
-from sortig.telemetry import Recorder
+from sortig.compute.telemetry import Recorder
 
 GB = 10**9
 

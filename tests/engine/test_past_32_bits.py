@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from support import build
 
-from sortig.settings import Compute, TableSettings
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
 
 pytestmark = [
     pytest.mark.gpu,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from sortig.device import probe
+from sortig.compute.device import probe
 
 FORBIDDEN, NO_MEMORY, SPLIT, INSTANCE, PROHIBITED, EXCLUSIVE = "fnmipx"
 MODES = {PROHIBITED: pynvml.NVML_COMPUTEMODE_PROHIBITED, EXCLUSIVE: pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS}

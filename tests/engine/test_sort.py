@@ -12,18 +12,20 @@ from support import build, ingest, sort_shards
 
 from sortig import open_counts
 from sortig.errors import SortigError
-from sortig.sequence.stored import PackedDataset
-from sortig.settings import NAMED_SEEDS, Compute, TableSettings
-from sortig.sort import dealing
+from sortig.sequence.reference import Reference
+from sortig.sort.table import NAMED_SEEDS
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
+from sortig.sort import partition
 from sortig.sort.blocks import empty_rows
 from sortig.sort.budget import size_blocks
-from sortig.sort.counting import count_kmers
+from sortig.sort.kmers import count_kmers
 from sortig.sort.keys import KeyRange
 from sortig.sort.merge import merge_shards
 from sortig.sort.plan import plan_blocks
 from sortig.sort.shard import sort_shard
 from sortig.sort.windows import Windows
-from sortig.telemetry import Recorder
+from sortig.compute.telemetry import Recorder
 
 DIGITS = str.maketrans("ACGT", "0123")
 TIGHT = 150_000
@@ -129,7 +131,7 @@ STREAMED_TABLES = [
 def sort_in_little_memory(folder, files, table, compute, shards=1):
     """With blocks that were planned for ample memory."""
     reference, sources = ingest(folder, files, replace(compute, gpu_memory=TIGHT))
-    assert PackedDataset(reference).size * 3 // 8 > 2 * TIGHT
+    assert Reference(reference).size * 3 // 8 > 2 * TIGHT
     plan_blocks(reference, table, shards, folder / "plan", compute, Recorder())
     job = {"compute": replace(compute, gpu_memory=2 * TIGHT), "recorder": Recorder()}
     parts = [folder / f"shard{shard}" for shard in range(shards)]
@@ -145,7 +147,7 @@ def sort_in_little_memory(folder, files, table, compute, shards=1):
 def test_a_streamed_reference_and_overflowing_blocks_change_nothing(
     tmp_path, compute, monkeypatch, table, most_passes, stage
 ):
-    monkeypatch.setattr(dealing, "MAX_PASSES", most_passes)
+    monkeypatch.setattr(partition, "MAX_PASSES", most_passes)
     files = as_files(tmp_path, [record for seed in range(40) for record in awkward_records(seed)])
     recorder = sort_in_little_memory(tmp_path, files, table, compute, shards=2)
     assert len(recorder.blocks) > 15
@@ -161,14 +163,14 @@ def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypa
         passes.clear()
         recorder = sort_in_little_memory(tmp_path / str(size), files, STREAMED_TABLES[2], Compute("cpu"))
         assert len(recorder.blocks) > size // 10_000
-        assert len(passes) == dealing.ROUNDS
+        assert len(passes) == partition.ROUNDS
 
 
 @pytest.mark.parametrize("is_canonical", [True, False])
 @pytest.mark.parametrize("k", [1, 3, 7, 8, 9, 17, 32, 33, 41])
 def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_canonical):
     table, records = TableSettings("counts", k, is_canonical), awkward_records(k)
-    reference = PackedDataset(ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))[0])
+    reference = Reference(ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))[0])
     windows = Windows(device, reference, table, size_blocks(table, reference.size, device.budget))
     keys, positions = zip(*((number(key), at) for key, at in windows_of(records, table)), strict=True)
     rng, rows = random.Random(k), empty_rows(windows, len(keys), np.dtype(np.uint32))
@@ -182,7 +184,7 @@ def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
     table, records = TableSettings("counts", 41, canonical=True, min_count=2), awkward_records(0)
     reference, _ = ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))
     found = {}
-    for keys, counts in count_kmers(device, PackedDataset(reference), table, device.budget):
+    for keys, counts in count_kmers(device, Reference(reference), table, device.budget):
         for row, count in zip(device.download(keys).reshape(-1, 2), device.download(counts), strict=True):
             found[int.from_bytes(row.astype(">u8").tobytes())] = count
     expected = Counter(key for key, _ in windows_of(records, table))
@@ -209,7 +211,7 @@ def test_input_forms_give_the_expected_counts(tmp_path, compute, text, expected)
 
 def test_runs_are_the_unbroken_bases(tmp_path, compute):
     reference, _ = ingest(tmp_path, as_files(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), compute)
-    assert PackedDataset(reference).runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
+    assert Reference(reference).runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
 
 
 @pytest.mark.parametrize("records", [[""], ["ACG", "NNNNNNNN"]])

@@ -3,9 +3,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sortig.kernel.language import I64, atomic_add, atomic_max, helper, kernel, local
-from sortig.kernel.native import call
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.language import I64, atomic_add, atomic_max, helper, kernel, local
+from sortig.compute.kernel.native import call
+from sortig.compute.kernel.structs import Struct, Structs
 
 
 class Span(Struct):

@@ -7,11 +7,11 @@ import zlib
 
 import numpy as np
 
-from sortig.ingest.files import ingest_file
-from sortig.ingest.records import NAMES_FILE, Records
-from sortig.ingest.spool import Spool
-from sortig.settings import Compute
-from sortig.telemetry import Recorder
+from sortig.io.streams import ingest_file
+from sortig.io.records import NAMES_FILE, Records
+from sortig.io.spool import Spool
+from sortig.sort.table import Compute
+from sortig.compute.telemetry import Recorder
 
 LETTERS = b"ACGTUacgtuNXRYSWKMBDHVnxryswkmbdhv.-"
 BOM = b"\xef\xbb\xbf"

@@ -11,8 +11,9 @@ import pytest
 from forms import damage, fastq_reads, ingest_bytes, random_form, random_records, read_plainly
 
 from sortig.errors import SortigError
-from sortig.ingest import chunks, parser
-from sortig.ingest.records import Records
+from sortig.io import chunks
+from sortig.io import parser
+from sortig.io.records import Records
 
 
 class AtOnce(Executor):
@@ -124,9 +125,9 @@ def test_ordinary_files_are_parsed_in_parallel(tmp_path, monkeypatch, form):
 
 INGEST_AND_PRINT_PEAK = """
 import pathlib, re, sys
-from sortig.ingest.files import ingest_file
-from sortig.settings import Compute
-from sortig.telemetry import Recorder
+from sortig.io.streams import ingest_file
+from sortig.sort.table import Compute
+from sortig.compute.telemetry import Recorder
 folder = pathlib.Path(sys.argv[1])
 ingest_file("/dev/stdin", folder / "stream", folder / "records", Compute(threads=2), Recorder())
 print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])

@@ -13,9 +13,11 @@ from forms import bgzf, fastq_reads, gzip_with, ingest_bytes
 from isal import igzip
 
 from sortig.errors import SortigError
-from sortig.ingest import chunks, gunzip, text
-from sortig.ingest.compression import CompressionError
-from sortig.ingest.queries import read_queries
+from sortig.io import chunks
+from sortig.io import parallel_gzip
+from sortig.io import input_text
+from sortig.io.compression import CompressionError
+from sortig.io.queries import read_queries
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -38,8 +40,8 @@ PACKERS = {
 def pack(request, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 50_000)
     if request.param.startswith("parallel"):
-        monkeypatch.setattr(text, "PARALLEL_GZIP_BYTES", 1)
-        monkeypatch.setattr(text, "PARALLEL_GZIP_THREADS", 1)
+        monkeypatch.setattr(input_text, "PARALLEL_GZIP_BYTES", 1)
+        monkeypatch.setattr(input_text, "PARALLEL_GZIP_THREADS", 1)
     return PACKERS[request.param]
 
 
@@ -106,7 +108,7 @@ def gunzip_in_parallel(folder, data, text_bytes):
     (folder / "input").write_bytes(data)
     buffer, out = np.empty(text_bytes, np.uint8), bytearray()
     with open(folder / "input", "rb") as file, ThreadPoolExecutor(3) as pool:
-        source = gunzip.ParallelGzip(file.fileno(), pool, 3, text_bytes)
+        source = parallel_gzip.ParallelGzip(file.fileno(), pool, 3, text_bytes)
         while fetch := source.claim(buffer):
             out += buffer[: fetch()].data
     return out
@@ -146,26 +148,26 @@ def test_parallel_gzip_equals_zlib(tmp_path, monkeypatch, encode):
     periods = b"".join(rng.bytes(period) * 50 for period in range(1, 40))
     data = encode(TEXT[:100_000] + skewed + 3 * far + periods + b"G" * 150_000 + TEXT[-50_000:])
     for text_bytes, overlap in (3000, 700), (40_000, 5000), (2**20, 2**17):
-        monkeypatch.setattr(gunzip, "OVERLAP_BYTES", overlap)
+        monkeypatch.setattr(parallel_gzip, "OVERLAP_BYTES", overlap)
         assert gunzip_in_parallel(tmp_path, data, text_bytes) == gzip.decompress(data)
 
 
 def test_parallel_gzip_leaves_little_to_the_claiming_thread(tmp_path, monkeypatch):
-    resume, in_order = gunzip._Span.resume, []
+    resume, in_order = parallel_gzip._Span.resume, []
 
     def spy(span, *args):
         resume(span, *args)
-        in_order.append(len(span.symbols) - gunzip.WINDOW)
+        in_order.append(len(span.symbols) - parallel_gzip.WINDOW)
 
-    monkeypatch.setattr(gunzip._Span, "resume", spy)
+    monkeypatch.setattr(parallel_gzip._Span, "resume", spy)
     for data in gzip_with(10 * TEXT, 1), gzip_with(10 * TEXT, 1, flush_every=30_000), bgzf(10 * TEXT, 20_000):
         assert gunzip_in_parallel(tmp_path, data, 500_000) == 10 * TEXT
     assert sum(in_order) < len(TEXT)
 
 
 def test_spans_grow_again_after_a_stretch_that_packs_well(tmp_path, monkeypatch):
-    guess, guesses = gunzip._Span.guess, []
-    monkeypatch.setattr(gunzip._Span, "guess", lambda *args: guesses.append(args) or guess(*args))
+    guess, guesses = parallel_gzip._Span.guess, []
+    monkeypatch.setattr(parallel_gzip._Span, "guess", lambda *args: guesses.append(args) or guess(*args))
     data = b"N" * 5_000_000 + 10 * TEXT
     assert gunzip_in_parallel(tmp_path, gzip_with(data, 1, memory=3), 200_000) == data
     assert len(guesses) < 3 * len(data) / 200_000

@@ -7,10 +7,11 @@ import pytest
 from forms import ingest_bytes, lines, random_form, random_records, read_spool
 
 from sortig.errors import SortigError
-from sortig.ingest import chunks, records
-from sortig.ingest.queries import read_queries
-from sortig.ingest.spool import Spool
-from sortig.settings import Source
+from sortig.io import chunks
+from sortig.io import records
+from sortig.io.queries import read_queries
+from sortig.io.spool import Spool
+from sortig.sort.table import Source
 
 
 def source(folder, role, data, threads=2):

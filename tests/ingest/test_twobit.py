@@ -8,8 +8,8 @@ from support import ingest
 from two_bit import two_bit
 
 from sortig.errors import SortigError
-from sortig.ingest import twobit
-from sortig.settings import Compute
+from sortig.io import twobit
+from sortig.sort.table import Compute
 
 CPU = Compute(backend="cpu", threads=2)
 

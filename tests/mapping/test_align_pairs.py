@@ -9,7 +9,7 @@ from Bio.Seq import Seq
 from dna import random_bases
 
 import sortig
-from sortig.device.cpu import CpuDevice
+from sortig.compute.device.cpu import CpuDevice
 
 MODES = ["global", "local", "infix"]
 SCORES = [(2, 4, 4, 2), (1, 1, 0, 1), (5, 4, 10, 1), (1, 9, 1, 1), (3, 0, 2, 0)]

@@ -12,13 +12,13 @@ from dna import random_bases, reverse_complement, write_fasta
 from genomes import FLANKS, GENOME, REPEAT, REPETITIVE, community, read_pairs, with_errors, write_pairs
 from support import ingest, scratch
 
-from sortig.depth import sample as sample_module
-from sortig.depth.sample import map_sample
-from sortig.depth.table import write_tables
+from sortig.mapping import sample as sample_module
+from sortig.mapping.sample import map_sample
+from sortig.mapping.depth_table import write_tables
 from sortig.errors import SortigError
-from sortig.sequence.record_set import RecordSet, pack_fasta
-from sortig.settings import Compute
-from sortig.telemetry import Recorder
+from sortig.sequence.dataset import Dataset, pack_fasta
+from sortig.sort.table import Compute
+from sortig.compute.telemetry import Recorder
 
 pytestmark = pytest.mark.usefixtures("bounded_cpu")
 ADAPTER = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCAC"
@@ -35,7 +35,7 @@ class Study:
         self.folder, self.recorder = scratch(tmp), Recorder()
         self.fasta = write_fasta(self.folder / "target.fa", target) if isinstance(target, list) else target
         pack_fasta(self.fasta, self.folder / "reference", self.folder / "records", compute, Recorder())
-        records = RecordSet(self.folder / "reference", [self.folder / "records"])
+        records = Dataset(self.folder / "reference", [self.folder / "records"])
         self.files = {}
         for name, reads in samples.items():
             own = scratch(self.folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from dna import parse_fasta, plain, random_bases, reverse_complement
 
-from sortig.commands.results import add_commands
+from sortig.cli.results import add_commands
 
 GENOMES = Path(__file__).parents[3] / "shared" / "data" / "genomes.tar.xz"
 TRANSITIONS = {"A": "G", "G": "A", "C": "T", "T": "C"}

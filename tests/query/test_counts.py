@@ -12,9 +12,11 @@ from oracles import awkward_records, command, kmer_counts, needs
 from support import build
 
 import sortig
-from sortig.query import counts
-from sortig.settings import Compute, TableSettings
-from sortig.store import read_manifest, write_manifest
+from sortig.counts import table
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
+from sortig.io.folders import read_manifest
+from sortig.io.folders import write_manifest
 
 CPU = Compute("cpu", threads=2)
 RECORDS = awkward_records(5)
@@ -22,7 +24,7 @@ RECORDS = awkward_records(5)
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(counts, "CHUNK_BASES", 1 << 14)
+    monkeypatch.setattr(table, "CHUNK_BASES", 1 << 14)
 
 
 def counted(tmp_path, records=RECORDS, **settings):

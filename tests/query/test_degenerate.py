@@ -8,8 +8,9 @@ from oracles import command
 from support import build
 
 import sortig
-from sortig.query import degenerate
-from sortig.settings import Compute, TableSettings
+from sortig.index import degenerate
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
 
 PRIMER_515F = "GTGYCAGCMGCCGCGGTAA"
 SITES = ["GTGCCAGCAGCCGCGGTAA", reverse_complement("GTGTCAGCCGCCGCGGTAA"), "GTGACAGCAGCCGCGGTAA"]

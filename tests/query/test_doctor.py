@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from oracles import command
 
-from sortig.commands import doctor
-from sortig.device.probe import Gpu, Inventory
+from sortig.cli import doctor
+from sortig.compute.device.probe import Gpu, Inventory
 
 GPU = Gpu(0, "GPU-0", "NVIDIA H100", free=2**30, total=2**31)
 

@@ -12,12 +12,14 @@ import pytest
 from dna import canonical, random_bases, write_fasta
 from support import build
 
-from sortig import SortigError, open_counts
-from sortig.query import joining
-from sortig.query.combine import combine
-from sortig.query.distances import write_distances
-from sortig.settings import Compute, TableSettings
-from sortig.telemetry import Recorder
+from sortig import SortigError
+from sortig import open_counts
+from sortig.counts import slabs
+from sortig.counts.set_operations import combine
+from sortig.counts.distances import write_distances
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
+from sortig.compute.telemetry import Recorder
 
 CPU = Compute("cpu", 2)
 GENOME = random_bases(1, 3000)
@@ -26,7 +28,7 @@ KMC_NAMES = {"intersect": "intersect", "subtract": "kmers_subtract", "union": "u
 
 @pytest.fixture(autouse=True)
 def small_slabs(monkeypatch):
-    monkeypatch.setattr(joining, "SLAB_WORDS", 500)
+    monkeypatch.setattr(slabs, "SLAB_WORDS", 500)
 
 
 def reads(seed, count):

@@ -9,14 +9,18 @@ from oracles import awkward_records, command, first_genomes, occurrences
 from support import build
 
 import sortig
-from sortig.device.opening import open_device
-from sortig.query import locate, search
-from sortig.query.bed import locate_bed
-from sortig.query.matching import QUERY_SHIFT
-from sortig.query.resident import POSITION_BITS
-from sortig.query.spill import sorted_chunks
-from sortig.settings import NAMED_SEEDS, Compute, TableSettings
-from sortig.store import read_manifest, write_manifest
+from sortig.compute.engine import open_device
+from sortig.index import occurrences
+from sortig.index import search
+from sortig.index.bed import locate_bed
+from sortig.index.matches import QUERY_SHIFT
+from sortig.index.resident import POSITION_BITS
+from sortig.index.spill import sorted_chunks
+from sortig.sort.table import NAMED_SEEDS
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
+from sortig.io.folders import read_manifest
+from sortig.io.folders import write_manifest
 
 CPU = Compute("cpu", threads=2)
 
@@ -101,8 +105,8 @@ def test_real_genome_whatever_the_memory(tmp_path, compute, gpu_memory):
 
 
 def test_many_batches_and_more_hits_than_are_held(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(locate, "HELD_HITS", 500)
-    monkeypatch.setattr(locate, "BATCH_QUERIES", 48)
+    monkeypatch.setattr(occurrences, "HELD_HITS", 500)
+    monkeypatch.setattr(occurrences, "BATCH_QUERIES", 48)
     monkeypatch.setattr(search, "MAX_CANDIDATES", 700)
     records = awkward_records(2)
     queries = awkward_queries(records, 31, shortest=2)
@@ -111,15 +115,15 @@ def test_many_batches_and_more_hits_than_are_held(tmp_path, compute, monkeypatch
 
 
 def test_auto_turns_to_the_gpu_once_the_queries_are_many(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(locate, "BATCH_QUERIES", 48)
-    monkeypatch.setattr(locate, "GPU_START_QUERIES", 100)
+    monkeypatch.setattr(occurrences, "BATCH_QUERIES", 48)
+    monkeypatch.setattr(occurrences, "GPU_START_QUERIES", 100)
     asked = []
 
     def open_recorded(chosen, *args):
         asked.append(chosen.backend)
         return open_device(compute if chosen.backend == "auto" else chosen, *args)
 
-    monkeypatch.setattr(locate, "open_device", open_recorded)
+    monkeypatch.setattr(occurrences, "open_device", open_recorded)
     records = awkward_records(9)
     index, queries = sortig.open_index(indexed(tmp_path, records)), awkward_queries(records, 31, shortest=8)
     index.locate(["GAATTC"])

@@ -17,7 +17,7 @@ from oracles import occurrences
 
 import sortig
 from sortig.products import catalog
-from sortig.workflow.config import load_config
+from sortig.config.project import load_config
 
 SORTIG = 'sortig() { "$0" -m sortig "$@"; }\n'
 DOCS = Path(__file__).parents[2] / "docs"

@@ -9,8 +9,10 @@ from oracles import TRANSITIONS, awkward_records, first_genomes, needs, seed_pai
 from support import build
 
 import sortig
-from sortig.query import seeds
-from sortig.settings import NAMED_SEEDS, Compute, TableSettings
+from sortig.index import seeds
+from sortig.sort.table import NAMED_SEEDS
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
 
 CPU = Compute("cpu", threads=2)
 

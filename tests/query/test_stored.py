@@ -10,7 +10,8 @@ from oracles import awkward_records, command
 from support import build
 
 from sortig import SortigError
-from sortig.settings import Compute, TableSettings
+from sortig.sort.table import Compute
+from sortig.sort.table import TableSettings
 
 
 @pytest.fixture(scope="module")

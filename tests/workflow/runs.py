@@ -13,7 +13,7 @@ import yaml
 from dna import canonical
 
 from sortig.products import catalog
-from sortig.workflow import config as config_module
+from sortig.config import project as config_module
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -25,8 +25,10 @@ from runs import (
     stored_counts,
 )
 
-from sortig import cli, open_index
-from sortig.commands import making, single_run
+from sortig import cli
+from sortig import open_index
+from sortig.cli import products
+from sortig.commands import single_run
 
 GENOME = random_bases(1, 2000)
 

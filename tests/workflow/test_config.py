@@ -8,9 +8,10 @@ from runs import CHECKOUT, load_config
 
 from sortig.errors import SortigError
 from sortig.products import catalog
-from sortig.reports.tables import DATASET_COLUMNS, columns
-from sortig.settings import AssemblySettings, TableSettings
-from sortig.workflow.schema import Schema
+from sortig.report.tables import DATASET_COLUMNS, columns
+from sortig.sort.table import AssemblySettings
+from sortig.sort.table import TableSettings
+from sortig.config.schema import Schema
 
 SCHEMA = yaml.safe_load((CHECKOUT / "workflow/schemas/config.schema.yaml").read_text())
 

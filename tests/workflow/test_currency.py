@@ -20,8 +20,10 @@ from runs import (
 )
 
 from sortig.errors import SortigError
-from sortig.receipts import SAMPLE_BYTES, SAMPLES, stamp_of
-from sortig.workflow.repeated_keys import check_repeats
+from sortig.io.receipts import SAMPLE_BYTES
+from sortig.io.receipts import SAMPLES
+from sortig.io.receipts import stamp_of
+from sortig.config.repeated_keys import check_repeats
 
 A, B = random_bases(1, 300), random_bases(2, 400)
 

@@ -66,7 +66,7 @@ def test_a_bug_is_one_line_on_the_terminal_and_a_traceback_in_the_log(attempt, t
 def test_a_retry_looks_for_a_gpu_again(attempt, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     body = (
-        "from sortig.device.opening import open_device; from sortig.settings import Compute; "
+        "from sortig.compute.engine import open_device; from sortig.sort.table import Compute; "
         "open_device(Compute('gpu'), job.recorder, 1).__enter__()"
     )
     assert "no GPU is usable" in attempt(body)[1]["error"]

@@ -101,7 +101,7 @@ def test_what_the_user_adds_or_edits_after_a_run_is_the_users(tmp_path):
 
 HOLD = """
 import sys, pathlib
-from sortig.workflow.locks import claim
+from sortig.results.locks import claim
 claim(pathlib.Path(sys.argv[1]), sys.argv[2:], create=True)
 print(flush=True)
 input()

@@ -23,11 +23,11 @@ from runs import (
     stored_counts,
 )
 
-from sortig.device import probe
+from sortig.compute.device import probe
 from sortig.errors import SortigError
 from sortig.products.contigs import ASSEMBLE
 from sortig.products.sorting import SORT
-from sortig.workflow import sizing
+from sortig.config import sizing
 from sortig.workflow.hardware import choose_hardware
 from sortig.workflow.requests import Requests
 
@@ -78,7 +78,7 @@ def test_each_dataset_of_a_batch_is_taken_to_its_end_and_the_larger_first(tmp_pa
 
 
 PRETEND_A_GPU = """
-from sortig.device import probe
+from sortig.compute.device import probe
 probe.usable_gpus = lambda: [probe.Gpu(0, "GPU-0", "H100", 2**36, 2**36)]
 """
 SNAKEMAKE_WITH_A_GPU = PRETEND_A_GPU + "from snakemake.cli import main; main()"

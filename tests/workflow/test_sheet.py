@@ -3,8 +3,8 @@ from runs import load_config
 
 from sortig.errors import SortigError
 from sortig.products import catalog
-from sortig.workflow import sheet as sheet_module
-from sortig.workflow.schema import Schema
+from sortig.config import sheet as sheet_module
+from sortig.config.schema import Schema
 
 CLEAN = (
     "dataset\tfiles\tr1\tr2\tproducts\tk\tcanonical\n"

@@ -6,9 +6,9 @@ import numpy as np
 
 from sortig.alignment.genomes import Genome, Pair
 from sortig.alignment.seeds import Seeding, keyed_windows, windows_before
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I64, U64, kernel, lsr, trailing_zeros
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.sequence.packed import mix
 
 SAMPLED_WINDOWS = 1 << 17

@@ -7,11 +7,11 @@ import numpy as np
 
 from sortig.alignment.gapped import Paths
 from sortig.alignment.genomes import LOWERCASE, Genome, N, Pair, kind_at, letter_at, record_around, record_at
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.graph.text import Page, begin, finish, literal, put, put_field, write_records
-from sortig.kernel.language import I64, U8, helper, kernel
-from sortig.sequence.record_set import RecordSet
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U8, helper, kernel
+from sortig.io.pages import Page, begin, finish, literal, put, put_field, write_records
+from sortig.sequence.dataset import Dataset
 
 HEADERS = {
     "paf": b"",
@@ -235,7 +235,7 @@ def block_run(item: int, page: Page, batch: Batch, is_maf: bool) -> None:
     finish(page, part, put(page, at, NEWLINE if part == 2 * end - 1 else 0))
 
 
-def in_output_order(paths: Paths, query: RecordSet) -> Paths:
+def in_output_order(paths: Paths, query: Dataset) -> Paths:
     """By query record, strand, and place in the target, as LASTZ's are."""
     first = paths.bounds[:-1]
     cursors = paths.query[first]
@@ -248,7 +248,7 @@ def in_output_order(paths: Paths, query: RecordSet) -> Paths:
 
 
 def write_paths(
-    device: Device, file: BinaryIO, form: str, pair: Pair, target: RecordSet, query: RecordSet, paths: Paths
+    device: Device, file: BinaryIO, form: str, pair: Pair, target: Dataset, query: Dataset, paths: Paths
 ) -> int:
     """Returns the number of matching columns."""
     file.write(HEADERS[form])
@@ -278,6 +278,6 @@ def write_paths(
     return total
 
 
-def _names(device: Device, records: RecordSet) -> Names:
+def _names(device: Device, records: Dataset) -> Names:
     text = np.frombuffer(b"".join(map(b"".join, records.name_lines(max(records.count, 1)))), np.uint8)
     return Names(device.upload(text), device.upload(np.r_[0, np.flatnonzero(text == NEWLINE) + 1]))

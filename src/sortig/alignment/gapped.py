@@ -17,10 +17,10 @@ from sortig.alignment.pieces import Pieces, extend, no_pieces
 from sortig.alignment.ungapped import Hsps
 from sortig.alignment.walls import TILE, Run, Walls, add_wall, empty_walls, first_walls, meets_wall
 from sortig.alignment.ydrop import LEFTWARD
-from sortig.device.base import Device
-from sortig.kernel.language import I64, U8, helper, kernel
-from sortig.kernel.native import call
-from sortig.kernel.structs import Struct
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U8, helper, kernel
+from sortig.compute.kernel.native import call
+from sortig.compute.kernel.structs import Struct
 
 MOST_ROUNDS = 12
 SETTLED_SHARE = 1e-4

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.alignment.settings import AlignmentSettings
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import base_at
-from sortig.sequence.record_set import RecordSet
 from sortig.sequence.views import first_position, read_base, read_word
-from sortig.settings import AlignmentSettings
 
 LOWERCASE, NON_BASE = 1, 2
 N = 4
@@ -108,7 +108,7 @@ def mark_kinds(word: int, lower: U64, other: U64, kinds: U64) -> None:
     kinds[word] = packed
 
 
-def load_genome(device: Device, records: RecordSet) -> Genome:
+def load_genome(device: Device, records: Dataset) -> Genome:
     packed = records.packed
     kinds = device.empty(2 * len(packed.other), np.uint64)
     for part in device.slices(len(packed.other), 16):
@@ -117,7 +117,7 @@ def load_genome(device: Device, records: RecordSet) -> Genome:
     return Genome(device.upload(packed.bases), kinds, device.upload(records.bounds))
 
 
-def load_pair(device: Device, target: RecordSet, query: RecordSet, settings: AlignmentSettings) -> Pair:
+def load_pair(device: Device, target: Dataset, query: Dataset, settings: AlignmentSettings) -> Pair:
     matrix = np.full((2, MATRIX_ROW, MATRIX_ROW), settings.fill_score, np.int32)
     matrix[0, :N, :N] = np.reshape(settings.matrix, (N, N))
     matrix[1, :N, :N] = np.reshape(settings.matrix[::-1], (N, N))

@@ -26,14 +26,14 @@ from sortig.alignment.seeds import (
     sorted_windows,
     window_parts,
 )
+from sortig.alignment.settings import AlignmentSettings
 from sortig.alignment.ungapped import extend
-from sortig.device.appending import Rows, downloaded_rows, new_row, set_cell
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I32, I64, helper, kernel, local, lsr, popcount
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
+from sortig.compute.kernel.language import I32, I64, helper, kernel, local, lsr, popcount
 from sortig.sequence.packed import joined
 from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, differing
-from sortig.settings import AlignmentSettings
 
 HITS_PER_ITEM = 2048
 QUEUE = 32

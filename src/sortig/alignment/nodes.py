@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.alignment.ungapped import Hsps
-from sortig.device.base import Device
-from sortig.kernel.language import I32, I64, atomic_cas, helper, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, atomic_cas, helper, kernel
 from sortig.sequence.packed import mix
 
 WAYPOINT_SPACING = 1024

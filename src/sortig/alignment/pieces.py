@@ -8,9 +8,9 @@ from sortig.alignment.genomes import Pair
 from sortig.alignment.nodes import Nodes
 from sortig.alignment.walls import Walls
 from sortig.alignment.ydrop import LEG_ROWS, LETTERS, Scratch, Tasks, extend_pieces
-from sortig.device.appending import Rows, appended_rows
-from sortig.device.base import Device
-from sortig.kernel.language import I64
+from sortig.compute.device.base import Device
+from sortig.compute.device.rows import Rows, appended_rows
+from sortig.compute.kernel.language import I64
 
 WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 8, 32
 """A row's greatest width and a leg's traceback, by the longest gap that `ydrop` allows."""

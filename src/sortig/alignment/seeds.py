@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.alignment.genomes import Genome, Pair, kind_at
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
+from sortig.alignment.settings import AlignmentSettings
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
 from sortig.sequence.bits import bit_at, count_bits, set_positions
 from sortig.sequence.views import differing, first_position, read_word, reverse_cursor
-from sortig.settings import AlignmentSettings
 
 MAX_KEY_BASES = 14
 LEFT_WORDS, FLANK_WORDS = 3, 5

@@ -1,22 +1,65 @@
-"""What the reports show of a study's alignments."""
+"""Alignments as their user gets them: a table, their totals, and a dot plot."""
 
+import csv
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sortig.store import staged
-from sortig.telemetry import Recorder
+from sortig.alignment.gapped import Paths
+from sortig.compute.engine import Engine
+from sortig.io.folders import Folder, Product
+from sortig.io.text import write_rows
+from sortig.sequence.dataset import Dataset
 
 if TYPE_CHECKING:
-    from sortig.alignment.gapped import Paths
-    from sortig.sequence.record_set import RecordSet
+    import pandas as pd
 
+PAF_COLUMNS = (
+    *("query_name", "query_length", "query_start", "query_end", "strand"),
+    *("target_name", "target_length", "target_start", "target_end"),
+    *("matches", "alignment_length", "mapping_quality", "score", "cigar"),
+)
 MOST_LINES, MOST_QUERIES, MOST_NAMED_RECORDS = 3000, 8, 40
 """In a dot plot."""
 
 
-def dot_plot(paths: "Paths", target: "RecordSet", query: "RecordSet") -> dict[str, Any]:
+class Alignments(Product):
+    """Make one with `align_genomes`."""
+
+    def __init__(self, totals: Product, aligned: Product, form: str) -> None:
+        """`aligned` has a PAF file, and one in the `form` that is saved."""
+        super().__init__({**aligned.folders, **totals.folders}, totals.summary)
+        self._form = form
+
+    @property
+    def files(self) -> dict[str, Path]:
+        return {name: path for name, path in super().files.items() if name.endswith((".tsv", self._form))}
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """A row for each alignment, with PAF's twelve columns, then `score` and `cigar`."""
+        import pandas as pd
+
+        texts = dict.fromkeys(["query_name", "strand", "target_name", "score", "cigar"], str)
+        (paf,) = self.folders["alignment/"].path.glob("*.paf")
+        table = pd.read_csv(
+            paf,
+            sep="\t",
+            names=PAF_COLUMNS,
+            dtype=dict.fromkeys(PAF_COLUMNS, "int64") | texts,
+            na_filter=False,
+            quoting=csv.QUOTE_NONE,
+            encoding_errors="replace",
+        )
+        return table.assign(
+            score=table["score"].str.removeprefix("AS:i:").astype("int64"),
+            cigar=table["cigar"].str.removeprefix("cg:Z:"),
+        )
+
+
+def dot_plot(paths: Paths, target: Dataset, query: Dataset) -> dict[str, Any]:
     """The best alignments as lines between positions: target start and end, query start and end."""
     best = np.sort(np.argsort(-paths.score, kind="stable")[:MOST_LINES])
     first, last = paths.bounds[best], paths.bounds[best + 1] - 1
@@ -28,7 +71,7 @@ def dot_plot(paths: "Paths", target: "RecordSet", query: "RecordSet") -> dict[st
     return {"lines": np.abs(ends).T.tolist(), "target": _records(target), "query": _records(query)}
 
 
-def _records(records: "RecordSet") -> dict[str, Any]:
+def _records(records: Dataset) -> dict[str, Any]:
     """Its size, and the name, start and end of each record that is long enough to label."""
     size, bounds = records.packed.size, records.bounds
     long = set(np.flatnonzero(np.diff(bounds) * MOST_NAMED_RECORDS >= max(size, 1)).tolist())
@@ -41,14 +84,17 @@ def _records(records: "RecordSet") -> dict[str, Any]:
     return {"size": size, "records": named}
 
 
-def write_summary(queries: list[dict[str, Any]], out: Path, recorder: Recorder) -> None:
+def summarise(queries: list[dict[str, Any]], engine: Engine) -> Product:
     """Rule `alignments`. `queries` has the summary of each `align` job."""
-    with recorder.stage("write", items=len(queries)), staged(out) as partial:
-        rows = (
-            f"{own['query']}\t{own['alignments']}\t{own['aligned_bases']}\t{_identity([own]) or 0:.4f}\n"
-            for own in queries
-        )
-        partial.write_text("".join(["dataset\talignments\taligned_bases\tidentity\n", *rows]))
+    recorder, folder = engine.recorder, Folder.temporary(engine.tmp_dir)
+    with recorder.stage("write", items=len(queries)), folder.create("alignments.tsv") as file:
+        write_rows(file, [("dataset", "alignments", "aligned_bases", "identity")])
+        for own in queries:
+            recorder.keep_warnings(own)
+            write_rows(
+                file,
+                [(own["query"], own["alignments"], own["aligned_bases"], f"{_identity([own]) or 0:.4f}")],
+            )
     aligned = sum(own["aligned_bases"] for own in queries)
     recorder.summary.update(
         aligned_bases=aligned,
@@ -59,6 +105,7 @@ def write_summary(queries: list[dict[str, Any]], out: Path, recorder: Recorder) 
             for own in queries[:MOST_QUERIES]
         ],
     )
+    return Product({"": folder}, recorder.summary)
 
 
 def _identity(queries: list[dict[str, Any]]) -> float | None:

@@ -23,9 +23,9 @@ from sortig.alignment.genomes import (
     record_around,
 )
 from sortig.alignment.seeds import Seeding, are_windows, flank_word, seed_matches
-from sortig.device.appending import Rows, downloaded_rows, new_row, set_cell
-from sortig.device.base import Device
-from sortig.kernel.language import I64, helper, kernel, leading_zeros, lsr, popcount
+from sortig.compute.device.base import Device
+from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
+from sortig.compute.kernel.language import I64, helper, kernel, leading_zeros, lsr, popcount
 from sortig.sequence.packed import top_bases
 from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, differing, read_word
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.kernel.language import I64, helper, lsr
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.language import I64, helper, lsr
+from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.packed import mix
 
 TILE_BITS = 8

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, Nodes, node_at
 from sortig.alignment.walls import Walls, between_walls
-from sortig.device.appending import Rows, new_row, set_cell
-from sortig.kernel.language import (
+from sortig.compute.device.rows import Rows, new_row, set_cell
+from sortig.compute.kernel.language import (
     I16,
     I32,
     I64,

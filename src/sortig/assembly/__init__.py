@@ -1,0 +1,1 @@
+"""Short reads into contigs."""

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from sortig.assembly.collecting import Found, append, collect
+from sortig.assembly.found import Found, append, collect
 from sortig.assembly.kmers import distinct_kmers, distinct_stretches
-from sortig.device.base import Device
-from sortig.device.buckets import bucket_groups
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U64, kernel
 from sortig.graph.compaction import Nodes, join_nodes, select_nodes
-from sortig.kernel.language import I64, U64, kernel
+from sortig.io.buckets import bucket_groups
 from sortig.sequence.buckets import BUCKET_BITS, BUCKETS, SequenceBuckets, bucket_of
 from sortig.sequence.views import at_least, chunk_offsets, pack
 

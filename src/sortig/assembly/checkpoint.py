@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from sortig.assembly.survey import Survey
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.telemetry import log
 from sortig.graph.compaction import Graph, link
+from sortig.io.files import partial_path, remove, staged
 from sortig.sequence.views import Sequences
-from sortig.store import partial_path, remove, staged
-from sortig.telemetry import log
 from sortig.version import __version__
 
 FREE_BYTES = 64 << 20
@@ -25,10 +25,9 @@ BYTES_PER_SECOND_OF_WORK = 250 << 20
 
 
 class Checkpoint:
-    def __init__(self, folder: Path, **facts: Any) -> None:
-        """What the folder holds is used only if it was made from the same `facts`."""
-        self._folder = folder
-        self._path = folder / "graph.npz"
+    def __init__(self, path: Path | None, **facts: Any) -> None:
+        """What is saved there is used only if it was made from the same `facts`. With no path, nothing is."""
+        self._path = path
         self._facts = json.dumps(facts | {"version": __version__}, sort_keys=True)
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] = self._writer.submit(lambda: None)
@@ -42,7 +41,7 @@ class Checkpoint:
 
     def restore(self, device: Device) -> tuple[Graph, Survey] | None:
         self._writing.result()
-        if not (saved := self._read() if self._path.exists() else {}):
+        if not (saved := self._read(self._path) if self._path and self._path.exists() else {}):
             return None
         log.info(f"resuming at k={saved['k']}")
         unitigs = Sequences(*(device.upload(saved[name]) for name in Sequences._fields))
@@ -53,31 +52,35 @@ class Checkpoint:
         """Unless too little has been done since the last. The file is written while the next k runs."""
         on_device = graph.unitigs._asdict() | {"weight": graph.weight}
         size = sum(array.nbytes for array in on_device.values())
-        if size > FREE_BYTES + BYTES_PER_SECOND_OF_WORK * (time.monotonic() - self._last_saved):
+        worth = FREE_BYTES + BYTES_PER_SECOND_OF_WORK * (time.monotonic() - self._last_saved)
+        if not self._path or size > worth:
             return
         self._last_saved = time.monotonic()
         with device.recorder.stage("checkpoint"):
             self._writing.result()
             arrays = {name: device.download(array) for name, array in on_device.items()}
-        self._writing = self._writer.submit(self._write, graph.k, arrays | {"survey": json.dumps(survey)})
+        self._writing = self._writer.submit(
+            self._write, self._path, graph.k, arrays | {"survey": json.dumps(survey)}
+        )
 
-    def _write(self, k: int, arrays: dict[str, Any]) -> None:
-        with staged(self._path) as partial, partial.open("wb") as file:
+    def _write(self, path: Path, k: int, arrays: dict[str, Any]) -> None:
+        with staged(path) as partial, partial.open("wb") as file:
             np.savez(file, facts=self._facts, k=k, **arrays)
 
     def discard(self) -> None:
         self._writing.result()
-        self._path.unlink(missing_ok=True)
-        remove(partial_path(self._path))
-        with suppress(OSError):  # The folder may be absent, or hold the user's own files.
-            self._folder.rmdir()
+        if self._path:
+            remove(self._path)
+            remove(partial_path(self._path))
+            with suppress(OSError):  # The folder may be absent, or hold the user's own files.
+                self._path.parent.rmdir()
 
-    def _read(self) -> dict[str, np.ndarray]:
+    def _read(self, path: Path) -> dict[str, np.ndarray]:
         try:
-            with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 if zipfile.ZipFile(file).testzip() or archive["facts"] != self._facts:
                     raise ValueError("it is damaged, or was made from other reads or settings")
                 return {name: archive[name] for name in (*Sequences._fields, "weight", "k", "survey")}
         except (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError) as error:
-            log.warning(f"{self._path}: starting afresh, not from this checkpoint: {error}")
+            log.warning(f"{path}: starting afresh, not from this checkpoint: {error}")
             return {}

@@ -20,11 +20,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.gathering import MIN_CONTIG, index_contigs
+from sortig.assembly.end_reads import MIN_CONTIG, index_contigs
 from sortig.assembly.growth import split_unitigs
 from sortig.assembly.kmers import ONE_READ
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import (
+    I32,
+    U64,
+    atomic_add,
+    atomic_or,
+    helper,
+    kernel,
+    lsr,
+    trailing_zeros,
+)
 from sortig.graph.compaction import (
     Graph,
     any_successor,
@@ -34,7 +44,6 @@ from sortig.graph.compaction import (
     select_nodes,
     unshared_bases,
 )
-from sortig.kernel.language import I32, U64, atomic_add, atomic_or, helper, kernel, lsr, trailing_zeros
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedTable, look_up_seed

@@ -1,6 +1,6 @@
 """The finished contigs: chosen, ordered and written."""
 
-from pathlib import Path
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from sortig.assembly.figures import Written
 from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.pileup import Coverage, as_written, reported_length
-from sortig.device.base import Device
-from sortig.fields import DEPTH_SCALE, NEWLINE, TAB
+from sortig.assembly.settings import AssemblySettings
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U8, U64, helper, kernel
 from sortig.graph.chains import LARGEST
 from sortig.graph.compaction import Graph, degree_of, depth_of, is_circle, link
 from sortig.graph.gfa import name_prefix, put_segment_name, write_gfa
-from sortig.graph.text import (
+from sortig.io.folders import Folder, Product
+from sortig.io.pages import (
     Page,
     begin,
     finish,
@@ -21,20 +23,28 @@ from sortig.graph.text import (
     put,
     put_field,
     put_ratio,
-    reserve_letters,
     write_records,
 )
-from sortig.kernel.language import I64, U8, U64, helper, kernel
+from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
+from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.packed import top_bases
 from sortig.sequence.views import Sequences, canonical, oriented, read_word, select, twin_of, views
-from sortig.settings import AssemblySettings
 from sortig.sort.substrings import order_rows
-from sortig.store import staged
 
 TITLE, FLAG, MULTI, LENGTH = map(literal, (">", " flag=", " multi=", " len="))
 STANDALONE, CIRCULAR = 1, 2
 MAPPABLE_READ, MAPPABLE_CONTIG = 35, 100
 """Shorter ones may hold no seed, so a depth of 0 does not show that no read supports a contig."""
+
+
+class Assembly(Product):
+    """Make one with `assemble_reads`."""
+
+    @cached_property
+    def contigs(self) -> dict[str, str]:
+        """Each contig's bases, by its name, longest first."""
+        with self.files["contigs.fa"].open() as lines:
+            return {title[1:].split()[0]: next(lines).rstrip() for title in lines}
 
 
 class Least(NamedTuple):
@@ -127,7 +137,8 @@ def write_contigs(
     coverage: Coverage,
     read_length: int,
     settings: AssemblySettings,
-    folder: Path,
+    name: str,
+    folder: Folder,
 ) -> Written:
     """Write the four files."""
     supported_length = MAPPABLE_CONTIG if read_length >= MAPPABLE_READ else LARGEST
@@ -139,8 +150,8 @@ def write_contigs(
     count = len(device.nonzero(written))
     graph, coverage = _order(device, graph, coverage, written)
     sequences = as_written(device, graph, count)
-    prefix = name_prefix(device, f"{settings.contig_prefix}k{graph.k}_")
-    _write(device, Contigs(graph, sequences, coverage, prefix), settings.dataset, folder)
+    prefix = name_prefix(device, f"{settings.contig_prefix.replace('{dataset}', name)}k{graph.k}_")
+    _write(device, Contigs(graph, sequences, coverage, prefix), name, folder)
     length, gc_bases, depth = (
         device.download(column[:count]).astype(np.int64)
         for column in (sequences.length, coverage.gc, coverage.mean)
@@ -148,18 +159,19 @@ def write_contigs(
     return Written(length, gc_bases, depth / DEPTH_SCALE)
 
 
-def _write(device: Device, contigs: Contigs, sample: str, folder: Path) -> None:
+def _write(device: Device, contigs: Contigs, sample: str, folder: Folder) -> None:
     graph, sequences, coverage, prefix = contigs
     depth_header = f"contigName\tcontigLen\ttotalAvgDepth\t{sample}\t{sample}-var\n"
     for name, header, record, letters in (
-        ("contigs.fa", "", put_fasta, sequences),
+        ("contigs.fa", "", put_fasta, letters_of(device, sequences)),
         ("contigs.tsv", "name\tlength\tcircular\tgc\tdepth\n", put_table_row, None),
         ("contigs.depth.tsv", depth_header, put_depth_row, None),
     ):
-        with staged(folder / name) as partial, partial.open("wb") as file:
+        with folder.create(name) as file:
             file.write(header.encode())
             write_records(device, file, record, len(sequences.length), contigs, letters=letters)
-    write_gfa(device, folder / "contigs.gfa", graph, sequences, prefix, coverage.mean)
+    with folder.create("contigs.gfa") as file:
+        write_gfa(device, file, graph, sequences, prefix, coverage.mean)
 
 
 def _order(device: Device, graph: Graph, coverage: Coverage, written: U8) -> tuple[Graph, Coverage]:

@@ -11,13 +11,13 @@ for the places where a new k-mer repeats one of theirs, or branches off:
 import numpy as np
 
 from sortig.assembly.additions import Additions
-from sortig.assembly.scanning import Scanner, next_candidate, scanner_of_starts
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
+from sortig.assembly.scanner import Scanner, next_candidate, scanner_of_starts
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U8, U64, kernel
 from sortig.graph.compaction import Graph, Nodes, depth_of, select_nodes
 from sortig.graph.compactor import Compactor
-from sortig.graph.numbering import numbered_by_hash
-from sortig.kernel.language import I64, U8, U64, kernel
+from sortig.graph.order import numbered_by_hash
 from sortig.sequence.bits import no_bits, set_bit, set_positions
 from sortig.sequence.prefixes import NONE, next_match, start_search
 from sortig.sequence.views import (

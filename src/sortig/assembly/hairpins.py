@@ -9,11 +9,11 @@ A fold-back too near its read's end for trimming to see is enough to lead a cont
 import numpy as np
 
 from sortig.assembly.kmers import ONE_READ
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import U64, helper, kernel
 from sortig.graph.compaction import Graph, Nodes, depth_of, is_circle, select_nodes
-from sortig.kernel.language import U64, helper, kernel
 from sortig.mapping.adapters import differing_bases
-from sortig.mapping.trimming import LEAST_ARM, end_of_arm
+from sortig.mapping.artifacts import LEAST_ARM, end_of_arm
 from sortig.sequence.views import (
     at_least,
     cursor_of,

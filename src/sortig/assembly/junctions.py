@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.assembly.collecting import Found, append, collect
+from sortig.assembly.found import Found, append, collect
 from sortig.assembly.kmers import ONE_READ
-from sortig.assembly.scanning import Scanner, add_to_filter, empty_scanner, next_candidate
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
+from sortig.assembly.scanner import Scanner, add_to_filter, empty_scanner, next_candidate
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U64, helper, kernel
 from sortig.graph.compaction import Graph, Nodes, any_successor, degree_of, depth_of, size_of, successor_by
-from sortig.kernel.language import I64, U64, helper, kernel
 from sortig.mapping.reads import Reads
 from sortig.sequence.prefixes import NONE, find_prefix
 from sortig.sequence.views import (

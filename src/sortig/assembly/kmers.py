@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U32, atomic_add, atomic_cas, atomic_max, kernel, mulhi
 from sortig.graph.compaction import Nodes, join_nodes, select_nodes
-from sortig.kernel.language import I64, U32, atomic_add, atomic_cas, atomic_max, kernel, mulhi
 from sortig.sequence.prefixes import EMPTY, TAG, empty_slots, next_slot
 from sortig.sequence.views import (
     canonical,

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.gathering import OFFSET_BIAS, Gathered, target_contig, target_offset
-from sortig.device.base import Device
+from sortig.assembly.end_reads import OFFSET_BIAS, Gathered, target_contig, target_offset
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, helper, kernel, local
 from sortig.graph.compaction import Graph, depth_of
-from sortig.kernel.language import I32, I64, U8, helper, kernel, local
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
 from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedIndex, SeedTable
 from sortig.sequence.prefixes import NONE

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.gathering import Gathered, index_contigs
+from sortig.assembly.end_reads import Gathered, index_contigs
 from sortig.assembly.mates import MateLinks, add_links, is_repeat_beside, mates_past_ends, no_links
-from sortig.assembly.walking import CONTIG_TAIL, WALK_BASES, Extensions, walk_ends
-from sortig.device.base import Device
+from sortig.assembly.walks import CONTIG_TAIL, WALK_BASES, Extensions, walk_ends
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, atomic_add, helper, kernel, local
 from sortig.graph.compaction import Graph, any_successor, depth_of
-from sortig.kernel.language import I32, I64, U8, atomic_add, helper, kernel, local
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
 from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedTable
 from sortig.sequence.prefixes import NONE

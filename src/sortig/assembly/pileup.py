@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U64, atomic_add, atomic_or, helper, kernel
 from sortig.graph.compaction import Graph, is_circle, link, unshared_bases
-from sortig.kernel.language import I32, I64, U64, atomic_add, atomic_or, helper, kernel
 from sortig.mapping.depth import measure_depth
 from sortig.mapping.inserts import Pairing, PairSample
 from sortig.mapping.mapper import STRAIGHT, Mapping, Places, index_target

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sortig.assembly.marking import BASES_PER_EDIT
-from sortig.device.base import Device
+from sortig.assembly.error_marks import BASES_PER_EDIT
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import U8, kernel, local
 from sortig.graph.compaction import Graph, Nodes, link, select_nodes
-from sortig.kernel.language import U8, kernel, local
 from sortig.mapping.placement import MAX_PLACEMENTS, MISMATCH_COST, Placement, place_read
 from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedIndex, SeedTable
 from sortig.sequence.views import Sequences, length_of, pack

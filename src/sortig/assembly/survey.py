@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.assembly.error_marks import other_branch
 from sortig.assembly.kmers import ONE_READ
-from sortig.assembly.marking import other_branch
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, atomic_add, kernel
+from sortig.counts.spectrum import estimate_genome, median_depth
 from sortig.graph.compaction import Graph, depth_of, size_of
-from sortig.kernel.language import I64, atomic_add, kernel
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import oriented
-from sortig.spectrum import estimate_genome, median_depth
 
 VARIANT_SHARE = 20
 """A bubble's minor branch counts as a variant above this percentage of the major one's depth."""

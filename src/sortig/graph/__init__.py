@@ -1,0 +1,1 @@
+"""The compacted de Bruijn graph."""

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.kernel.language import I32, I64, U8, atomic_min, helper, kernel
-from sortig.kernel.structs import Struct
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, atomic_min, helper, kernel
+from sortig.compute.kernel.structs import Struct
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import (
     REVERSE,

@@ -6,9 +6,9 @@ k = 3     opened at ACG    ACGTTAC        the last k - 1 bases repeat the first
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I64, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, kernel
 from sortig.sequence.views import Sequences, chunk_offsets, hash_of, paste, reverse_cursor, views
 
 CHUNK = 256

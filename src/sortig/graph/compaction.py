@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, AnyInt, atomic_add, helper, kernel
 from sortig.errors import SortigError
 from sortig.graph.chains import LOW_HALF, rank_chains, target_of
-from sortig.kernel.language import I32, I64, U8, AnyInt, atomic_add, helper, kernel
 from sortig.sequence.packed import base_slot
 from sortig.sequence.prefixes import NONE, Prefixes, index_prefixes, next_match, start_search
 from sortig.sequence.views import (

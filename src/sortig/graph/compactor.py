@@ -18,12 +18,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.buckets import bucket_groups
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, U32, U64, atomic_min, helper, kernel
 from sortig.graph.chains import LARGEST, first_kmer_hash
 from sortig.graph.circles import opened_at
 from sortig.graph.compaction import MAX_NODES, Nodes, find_following, join_nodes, spell_chains
-from sortig.kernel.language import I32, I64, U8, U32, U64, atomic_min, helper, kernel
+from sortig.io.buckets import bucket_groups
 from sortig.sequence.buckets import BUCKETS, SequenceBuckets, bucket_of
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import (

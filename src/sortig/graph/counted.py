@@ -4,17 +4,20 @@ from collections import Counter
 
 import numpy as np
 
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import kernel
 from sortig.graph.compaction import Nodes
 from sortig.graph.compactor import Compactor
-from sortig.kernel.language import kernel
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, views
-from sortig.settings import TableSettings
 from sortig.sort.budget import ample_bytes
-from sortig.sort.counting import Counted, count_kmers
+from sortig.sort.kmers import Counted, count_kmers
+from sortig.sort.table import TableSettings
+
+WANTED_BYTES_PER_BASE = 12
+"""For reads, most of whose k-mers repeat or are dropped. It is modest, so that small jobs share a GPU."""
 
 
 @kernel

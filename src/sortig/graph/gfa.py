@@ -1,13 +1,14 @@
 """A graph as GFA 1."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.fields import DEPTH_SCALE, NEWLINE, TAB
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U8, helper, kernel, local
+from sortig.compute.kernel.structs import Struct
 from sortig.graph.compaction import Graph, size_of, successor_by
-from sortig.graph.text import (
+from sortig.io.pages import (
     Page,
     begin,
     finish,
@@ -17,13 +18,11 @@ from sortig.graph.text import (
     put_digits,
     put_field,
     put_ratio,
-    reserve_letters,
     write_records,
 )
-from sortig.kernel.language import I64, U8, helper, kernel, local
-from sortig.kernel.structs import Struct
+from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
+from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.views import REVERSE, Sequences, number_of, oriented, strand_of, twin_of
-from sortig.store import staged
 
 SEGMENT, LENGTH, DEPTH = map(literal, ("S\t", "\tLN:i:", "\tDP:f:"))
 LINK, PLUS, MINUS, MATCHES = map(literal, ("L\t", "\t+\t", "\t-\t", "M\n"))
@@ -96,13 +95,16 @@ def name_prefix(device: Device, prefix: str) -> U8:
     return device.upload(np.frombuffer(prefix.encode(), np.uint8))
 
 
-def write_gfa(device: Device, path: Path, graph: Graph, segments: Sequences, prefix: U8, depth: I64) -> None:
+def write_gfa(
+    device: Device, file: BinaryIO, graph: Graph, segments: Sequences, prefix: U8, depth: I64
+) -> None:
     """The segments are the graph's first unitigs, circles perhaps less their overlap.
 
     `depth` is in units of 1 / DEPTH_SCALE.
     """
     count = len(segments.length)
-    with staged(path) as partial, partial.open("wb") as file:
-        file.write(b"H\tVN:Z:1.0\n")
-        write_records(device, file, put_segment, count, segments, prefix, depth, letters=segments)
-        write_records(device, file, put_links, count, graph, segments, prefix)
+    file.write(b"H\tVN:Z:1.0\n")
+    write_records(
+        device, file, put_segment, count, segments, prefix, depth, letters=letters_of(device, segments)
+    )
+    write_records(device, file, put_links, count, graph, segments, prefix)

@@ -1,20 +1,17 @@
 """The `unitigs` product: the compacted graph of the counted k-mers, as FASTA and GFA."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.errors import SortigError
-from sortig.fields import DEPTH_SCALE, NEWLINE
+from sortig.compute.device.base import Device
+from sortig.compute.engine import LEAST_WANTED, Engine
+from sortig.compute.kernel.language import I64, kernel
 from sortig.graph.compaction import Graph, size_of, successor_by
 from sortig.graph.compactor import BYTES_PER_NODE
-from sortig.graph.counted import counted_unitigs
+from sortig.graph.counted import WANTED_BYTES_PER_BASE, counted_unitigs
 from sortig.graph.gfa import name_prefix, write_gfa
-from sortig.graph.leasing import WANTED_BYTES_PER_BASE, with_room_for_graph
-from sortig.graph.numbering import numbered_by_end_kmer
-from sortig.graph.text import (
+from sortig.graph.order import numbered_by_end_kmer
+from sortig.io.folders import Folder, Product
+from sortig.io.pages import (
     Page,
     begin,
     finish,
@@ -22,16 +19,14 @@ from sortig.graph.text import (
     put,
     put_field,
     put_ratio,
-    reserve_letters,
     write_records,
 )
-from sortig.kernel.language import I64, kernel
+from sortig.io.text import DEPTH_SCALE, NEWLINE
+from sortig.sequence.dataset import Dataset
+from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.stored import PackedDataset
 from sortig.sequence.views import REVERSE, number_of, oriented, strand_of
-from sortig.settings import Compute, TableSettings
-from sortig.store import staged
-from sortig.telemetry import Recorder, log
+from sortig.sort.table import TableSettings
 
 GENOME_RECORD_BASES = 1000
 TITLE, LENGTH, TOTAL_COUNT, MEAN_COUNT = map(literal, (">", " LN:i:", " KC:i:", " km:f:"))
@@ -62,36 +57,34 @@ def mean_counts(unitig: int, graph: Graph, depth: I64) -> None:
     depth[unitig] = graph.weight[unitig] * DEPTH_SCALE // size_of(graph, oriented(unitig))
 
 
-def write_unitigs(
-    reference: Path, table: TableSettings, fasta: Path, gfa: Path, compute: Compute, recorder: Recorder
-) -> None:
-    if table.k % 2 == 0:
-        raise SortigError(f"unitigs need an odd k, not {table.k}")
-    packed = PackedDataset(reference)
+def build_unitigs(dataset: Dataset, table: TableSettings, engine: Engine) -> Product:
+    """`table` is of canonical counts, at an odd k."""
+    packed, recorder, folder = dataset.packed, engine.recorder, Folder.temporary(engine.tmp_dir)
 
     def work(device: Device) -> None:
-        counted = replace(table, canonical=True, keep_kmers=True)
-        graph = numbered_by_end_kmer(device, counted_unitigs(device, packed, counted), table.k)
+        graph = numbered_by_end_kmer(device, counted_unitigs(device, packed, table), table.k)
         with recorder.stage("write", items=len(graph.weight)):
-            _write(device, graph, fasta, gfa)
+            _write(device, graph, folder)
         recorder.summary.update(
             unitigs=len(graph.weight), unitig_bases=device.offsets(graph.unitigs.length)[1]
         )
 
     # Nearly every k-mer of a genome is a node.
     is_genome = table.min_count == 1 and packed.size > GENOME_RECORD_BASES * packed.records
-    wanted = packed.size * (2 * BYTES_PER_NODE if is_genome else WANTED_BYTES_PER_BASE)
-    scratch = reference.with_name("unitigs.buckets")
-    with_room_for_graph(work, wanted=wanted, scratch=scratch, compute=compute, recorder=recorder)
+    engine.run(
+        work, LEAST_WANTED + packed.size * (2 * BYTES_PER_NODE if is_genome else WANTED_BYTES_PER_BASE)
+    )
     if not recorder.summary["unitigs"]:
-        log.warning(f"no unitigs: no {table.k}-mer occurs {table.min_count} or more times")
+        recorder.warn(f"no unitigs: no {table.k}-mer occurs {table.min_count} or more times")
         recorder.summary["empty"] = True
+    return Product({"": folder}, recorder.summary)
 
 
-def _write(device: Device, graph: Graph, fasta: Path, gfa: Path) -> None:
+def _write(device: Device, graph: Graph, folder: Folder) -> None:
     count = len(graph.weight)
-    with staged(fasta) as partial, partial.open("wb") as file:
-        write_records(device, file, put_unitig, count, graph, letters=graph.unitigs)
+    with folder.create("unitigs.fa") as file:
+        write_records(device, file, put_unitig, count, graph, letters=letters_of(device, graph.unitigs))
     depth = device.empty(count, np.int64)
     device.run(mean_counts, count, graph, depth)
-    write_gfa(device, gfa, graph, graph.unitigs, name_prefix(device, ""), depth)
+    with folder.create("unitigs.gfa") as file:
+        write_gfa(device, file, graph, graph.unitigs, name_prefix(device, ""), depth)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.kernel.language import I32, I64, U64, atomic_add, helper, kernel, popcount
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U64, atomic_add, helper, kernel, popcount
 from sortig.mapping.libraries import Library, RecordBatch, load_records
 from sortig.sequence.packed import top_bases, word_at
 from sortig.sequence.pool import Pooled

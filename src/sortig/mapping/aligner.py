@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.fields import NEWLINE, count_digits, write_digits
-from sortig.kernel.language import I32, I64, U8, U64, helper, kernel, local, lsr
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, U64, helper, kernel, local, lsr
+from sortig.compute.kernel.structs import Struct, Structs
+from sortig.io.text import NEWLINE, count_digits, write_digits
 from sortig.sequence.bits import bit_at
 from sortig.sequence.views import (
     LOW_BIT_OF_EACH_BASE,

@@ -7,8 +7,8 @@ read          -----[seed]--x-------x-xx-xxx-xx        x is a mismatch
 
 from typing import NamedTuple
 
-from sortig.kernel.language import U8, U64, helper, kernel, leading_zeros, local, lsr
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.language import U8, U64, helper, kernel, leading_zeros, local, lsr
+from sortig.compute.kernel.structs import Struct, Structs
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.bits import any_bit
 from sortig.sequence.packed import mix, top_bases

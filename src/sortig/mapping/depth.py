@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.fields import DEPTH_SCALE
-from sortig.kernel.language import I64, atomic_add, helper, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, atomic_add, helper, kernel
+from sortig.io.text import DEPTH_SCALE
 from sortig.mapping.mapper import SIMILAR, Mapping, Places
 from sortig.mapping.ranges import CHUNK, Chunks, Cover, add_cover, chunk_start, no_cover, ranges_of
 from sortig.sequence.views import Sequences, first_position

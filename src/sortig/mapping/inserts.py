@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.buckets import BucketStore
-from sortig.kernel.language import I32, I64, U8, atomic_add, helper, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U8, atomic_add, helper, kernel
+from sortig.io.buckets import BucketStore
 from sortig.mapping.placement import best_place
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedIndex, SeedTable

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U64, kernel
+from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
-from sortig.ingest.records import Records
-from sortig.kernel.language import I64, U64, kernel
+from sortig.io.records import Records
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, join, views
-from sortig.settings import Source
-from sortig.telemetry import Recorder
 
 MAX_READ_LENGTH = 1000
 MOST_SKIPPED_SHARE = 0.1
@@ -68,9 +67,8 @@ class RecordBatch(NamedTuple):
 
 
 def open_libraries(
-    dataset: Pooled, sources: list[Source], recorder: Recorder, *, product: str
+    dataset: Pooled, files: list[Records], recorder: Recorder, *, product: str
 ) -> list[Library]:
-    files = [Records(source.records) for source in sources]
     *before, bases = np.cumsum([0, *(file.bases for file in files)]).tolist()
     starts = list(map(dataset.position_of, before))
     longest, too_long = zip(*map(_long_records, files, starts), strict=True)
@@ -88,7 +86,7 @@ def open_libraries(
             )
 
     def with_role(role: str) -> list[int]:
-        return [index for index, source in enumerate(sources) if source.role == role]
+        return [index for index, file in enumerate(files) if file.role == role]
 
     groups = [(list(mates), True) for mates in zip(with_role("r1"), with_role("r2"), strict=True)]
     groups += [([index], True) for index in with_role("interleaved")]

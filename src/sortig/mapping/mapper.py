@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.buckets import BucketStore
-from sortig.kernel.language import I16, I64, U8, U64, atomic_add, helper, kernel
-from sortig.kernel.structs import Structs
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I16, I64, U8, U64, atomic_add, helper, kernel
+from sortig.compute.kernel.structs import Structs
+from sortig.io.buckets import BucketStore
 from sortig.mapping.aligner import LOCAL, Alignment, Masked, Pairs, Scoring, align
 from sortig.mapping.candidates import (
     END_BONUS,

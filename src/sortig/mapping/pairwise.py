@@ -1,6 +1,5 @@
 """`sortig.align_pairs`: the batch aligner, for sequences in Python."""
 
-import os
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Literal
@@ -8,15 +7,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from sortig.device.base import Device
-from sortig.device.opening import open_device
+from sortig.compute.device.base import Device
+from sortig.compute.engine import Backend, Engine
 from sortig.errors import SortigError
 from sortig.mapping.aligner import GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring, align
-from sortig.sequence.compress import pack_letters
+from sortig.sequence.packer import pack_letters
 from sortig.sequence.views import Sequences
-from sortig.settings import Compute
-from sortig.sizes import parse_size
-from sortig.telemetry import Recorder
 
 MODES = {"global": GLOBAL, "local": LOCAL, "infix": INFIX}
 COLUMNS = ["score", "query_start", "query_end", "candidate_start", "candidate_end"]
@@ -34,9 +30,10 @@ def align_pairs(
     mismatch: int = 4,
     gap_open: int = 4,
     gap_extend: int = 2,
-    backend: Literal["auto", "gpu", "cpu"] = "auto",
+    backend: Backend = "auto",
     gpu_memory: str | None = None,
     threads: int | None = None,
+    engine: Engine | None = None,
 ) -> pd.DataFrame:
     """Align the nth query to the nth candidate, with affine gaps.
 
@@ -49,8 +46,6 @@ def align_pairs(
     """
     if mode not in MODES:
         raise SortigError(f"mode must be global, local or infix, not {mode!r}")
-    if backend not in WANTED_BYTES:
-        raise SortigError(f"backend must be auto, gpu or cpu, not {backend!r}")
     scores = {"match": match, "mismatch": mismatch, "gap_open": gap_open, "gap_extend": gap_extend}
     for name, value in scores.items():
         if not isinstance(value, Integral) or not 0 <= value <= MAX_SCORE:
@@ -60,13 +55,9 @@ def align_pairs(
     scoring = Scoring(MODES[mode], end_bonus=0, **{name: int(value) for name, value in scores.items()})
     sides = _Letters(queries, "queries"), _Letters(candidates, "candidates")
     _check_sizes(*(np.diff(side.bounds) for side in sides))
-    compute = Compute(
-        backend,
-        threads or len(os.sched_getaffinity(0)),
-        gpu_memory=parse_size(gpu_memory) if gpu_memory else None,
-    )
-    with open_device(compute, Recorder(), WANTED_BYTES[backend]) as device:
-        return _align_all(device, *sides, scoring)
+    with (engine or Engine(backend, gpu_memory=gpu_memory, threads=threads)).job("align_pairs") as own:
+        wanted = WANTED_BYTES[own.backend]
+        return own.run(lambda device: _align_all(device, sides[0], sides[1], scoring), wanted)
 
 
 class _Letters:

@@ -5,12 +5,12 @@ read                -----[seed]--x------------      overlap is then scored base 
           |- offset |------ overlap -----|
 """
 
-from sortig.kernel.language import (
+from sortig.compute.kernel.language import (
     U64,
     helper,
     local,
 )
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.structs import Struct, Structs
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import (

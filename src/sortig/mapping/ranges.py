@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import I32, I64, atomic_add, helper, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I32, I64, atomic_add, helper, kernel
 from sortig.sequence.views import Sequences, chunk_offsets
 
 CHUNK = 256

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.buckets import BucketStore
-from sortig.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.io.buckets import BucketStore
 from sortig.mapping.libraries import Library, RecordBatch, load_records
 from sortig.sequence.exclusions import Exclusions
 from sortig.sequence.pool import Pooled

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.kernel.language import I64, U8, U64, atomic_or, helper, kernel, lsr, popcount, trailing_zeros
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import (
+    I64,
+    U8,
+    U64,
+    atomic_or,
+    helper,
+    kernel,
+    lsr,
+    popcount,
+    trailing_zeros,
+)
 
 
 def no_bits(device: Device, text: U64) -> U64:

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.device.base import Array, Device
-from sortig.device.buckets import BucketStore
-from sortig.kernel.language import U64, helper, lsr
+from sortig.compute.device.base import Array, Device
+from sortig.compute.kernel.language import U64, helper, lsr
+from sortig.io.buckets import BucketStore
 from sortig.sequence.packed import SPARE_WORDS, mix, reverse_complement, top_bases
 from sortig.sequence.views import Sequences, paste, read_word, select, word_aligned
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.kernel.language import I64, U64, helper, kernel
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U64, helper, kernel
 from sortig.sequence.bits import set_bits
 
 LENGTH_BITS = 10

@@ -7,7 +7,7 @@ bases   word 0                          word 1
 masks   bit (p & 63) of word (p >> 6)
 """
 
-from sortig.kernel.language import U64, below, byte_swap, helper, lsr
+from sortig.compute.kernel.language import U64, below, byte_swap, helper, lsr
 
 # Zero words at the end of every packed array, so that the longest window can be read from any position.
 SPARE_WORDS = 10

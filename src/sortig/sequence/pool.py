@@ -7,12 +7,12 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import accumulate
-from pathlib import Path
 
 import numpy as np
 
+from sortig.io.folders import Folder
 from sortig.sequence.packed import SPARE_WORDS
-from sortig.sequence.stored import MASKS, PackedDataset
+from sortig.sequence.reference import MASKS, Reference
 
 OPEN_MEMBERS = 4
 """Each holds a file open for each of its arrays."""
@@ -36,10 +36,10 @@ class JoinedWords:
 
 
 class Pool:
-    """It stands in for a `PackedDataset` wherever that is read a slice at a time."""
+    """It stands in for a `Reference` wherever that is read a slice at a time."""
 
-    def __init__(self, folders: list[Path]) -> None:
-        self._member = lru_cache(OPEN_MEMBERS)(lambda number: PackedDataset(folders[number]))
+    def __init__(self, folders: list[Folder]) -> None:
+        self._member = lru_cache(OPEN_MEMBERS)(lambda number: Reference(folders[number]))
         sizes, fingerprints, empty = [], [], set(MASKS)
         for member in map(self._member, range(len(folders))):
             sizes.append(member.size)
@@ -55,7 +55,7 @@ class Pool:
     def _joined(self, name: str, starts: list[int]) -> JoinedWords:
         return JoinedWords(lambda number: getattr(self._member(number), name), starts)
 
-    def members(self) -> Iterator[tuple[int, PackedDataset]]:
+    def members(self) -> Iterator[tuple[int, Reference]]:
         """Each with its first word in the pool's masks."""
         return ((start, self._member(number)) for number, start in enumerate(self._words[:-1]))
 
@@ -65,8 +65,8 @@ class Pool:
         return 64 * self._words[member] + bases - self._bases_before[member]
 
 
-Pooled = PackedDataset | Pool
+Pooled = Reference | Pool
 
 
-def open_pooled(folders: list[Path]) -> Pooled:
-    return Pool(folders) if len(folders) > 1 else PackedDataset(folders[0])
+def open_pooled(folders: list[Folder]) -> Pooled:
+    return Pool(folders) if len(folders) > 1 else Reference(folders[0])

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.kernel.language import I64, U64, atomic_cas, helper, kernel, mulhi
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import I64, U64, atomic_cas, helper, kernel, mulhi
 from sortig.sequence.views import Sequences, common_prefix, cursor_of, hash_of
 
 NONE = -1

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 
-from sortig.device.cpu import CpuDevice
-from sortig.kernel.language import I64, U64, helper, kernel, lsr, popcount, trailing_zeros
-from sortig.telemetry import Recorder
+from sortig.compute.device.cpu import CpuDevice
+from sortig.compute.kernel.language import I64, U64, helper, kernel, lsr, popcount, trailing_zeros
+from sortig.compute.telemetry import Recorder
 
 TILE_WORDS = 1024
 

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import Device
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import (
+from sortig.compute.device.base import Device
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import (
     I32,
     I64,
     U8,

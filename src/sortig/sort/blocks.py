@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sortig.device.base import Array
-from sortig.sort.extract import Rows
+from sortig.compute.device.base import Array
+from sortig.sort.extraction import Rows
 from sortig.sort.keys import KeyRange, KeyTable, by_column, by_row, from_words, padding_bits, to_words
 from sortig.sort.ranges import blocks_needed, cut_range
 from sortig.sort.substrings import sort_rows

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.device.base import MAX_SORT_ITEMS
-from sortig.settings import TableSettings
+from sortig.compute.device.base import MAX_SORT_ITEMS
+from sortig.sort.table import TableSettings
 
 MAX_STRETCH = 2**29
 # Each block costs a pass over the reference. Fewer and larger ones than this save little time.
@@ -51,11 +51,11 @@ def ample_bytes(table: TableSettings, size: int) -> int:
     return int((reference + max(block, reference) + PASS_BYTES_PER_BASE * min(size, MAX_STRETCH)) * 1.25)
 
 
-def size_blocks(table: TableSettings, size: int, budget: int, attempt: int = 1) -> BlockSizes:
+def size_blocks(table: TableSettings, size: int, budget: int, halvings: int = 0) -> BlockSizes:
     room = budget * (1 - SPARE_SHARE)
     stretch = max(int(min(room / 6 / PASS_BYTES_PER_BASE, MAX_STRETCH, size + 63)) // 64, 1) * 64
     room -= PASS_BYTES_PER_BASE * stretch
     if resident := RESIDENT_BYTES_PER_BASE * size <= RESIDENT_SHARE * room:
         room -= RESIDENT_BYTES_PER_BASE * size
     capacity = min(int(room) // _bytes_per_window(table, size), _ample_capacity(size))
-    return BlockSizes(resident, stretch, max(capacity >> (attempt - 1), MIN_BLOCK))
+    return BlockSizes(resident, stretch, max(capacity >> halvings, MIN_BLOCK))

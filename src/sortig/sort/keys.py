@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.kernel.language import U64, below, helper, lsr
-from sortig.kernel.structs import Struct, Structs
+from sortig.compute.kernel.language import U64, below, helper, lsr
+from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.packed import reverse_complement, top_bases, word_at
-from sortig.settings import TableSettings
+from sortig.sort.table import TableSettings
 
 
 class KeyRange(NamedTuple):

@@ -1,23 +1,21 @@
 """Rule `chunk`: cuts the key space into blocks and deals them into shards. It writes no substrings."""
 
-import json
-from pathlib import Path
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.errors import SortigError
-from sortig.kernel.language import I64, U64, kernel, trailing_zeros
-from sortig.kernel.native import call
+from sortig.compute.engine import Engine
+from sortig.compute.kernel.language import I64, U64, kernel, trailing_zeros
+from sortig.compute.kernel.native import call
+from sortig.sequence.dataset import Dataset
 from sortig.sequence.pool import Pooled
-from sortig.sequence.stored import PackedDataset
-from sortig.settings import Compute, TableSettings
+from sortig.sequence.reference import Reference
 from sortig.sort.budget import ample_bytes, size_blocks
 from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, key_shape, write_key
 from sortig.sort.ranges import blocks_needed, cut_range
+from sortig.sort.table import TableSettings
 from sortig.sort.validity import Masks, load_masks, window_starts
-from sortig.store import staged
-from sortig.telemetry import Recorder
 
 # A site is one mask word: up to 64 windows for the price of a few page faults.
 SITES_PER_BLOCK = 64
@@ -31,29 +29,26 @@ class WindowSource(NamedTuple):
     size: int
 
 
-def plan_blocks(
-    reference: Path, table: TableSettings, shards: int, plan: Path, compute: Compute, recorder: Recorder
-) -> None:
-    with recorder.stage("chunk") as stage, staged(plan) as path:
-        packed = PackedDataset(reference, scattered=True)
-        budget = compute.gpu_memory or ample_bytes(table, packed.size)
+class Plan(NamedTuple):
+    reference: str
+    """Its fingerprint."""
+    table: TableSettings
+    shards: list[list[KeyRange]]
+
+    @classmethod
+    def parse(cls, stored: Any) -> "Plan":
+        shards = [[KeyRange(*keys) for keys in shard] for shard in stored["shards"]]
+        return cls(stored["reference"], TableSettings(*stored["table"]), shards)
+
+
+def plan_blocks(dataset: Dataset, table: TableSettings, shards: int, engine: Engine) -> Plan:
+    with engine.recorder.stage("chunk") as stage:
+        packed = Reference(dataset.reference, scattered=True)
+        budget = engine.gpu_memory or ample_bytes(table, packed.size)
         blocks = plan_ranges(packed, table, size_blocks(table, packed.size, budget).capacity, shards)
         stage.items = len(blocks)
-        dealt = [
-            blocks[len(blocks) * shard // shards : len(blocks) * (shard + 1) // shards]
-            for shard in range(shards)
-        ]
-        path.write_text(json.dumps({"reference": packed.fingerprint, "shards": dealt}))
-
-
-def read_plan(plan: Path, reference: PackedDataset, shard: int) -> list[KeyRange]:
-    try:
-        stored = json.loads(plan.read_bytes())
-        if stored["reference"] != reference.fingerprint:
-            raise ValueError("it was made for other sequences")
-        return [KeyRange(*keys) for keys in stored["shards"][shard]]
-    except (ValueError, LookupError, TypeError) as error:
-        raise SortigError(f"{plan}: is damaged: {error}; delete it and run again") from None
+    edges = [len(blocks) * shard // shards for shard in range(shards + 1)]
+    return Plan(packed.fingerprint, table, [blocks[first:end] for first, end in pairwise(edges)])
 
 
 def plan_ranges(reference: Pooled, table: TableSettings, capacity: int, shards: int = 1) -> list[KeyRange]:

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sortig.settings import TableSettings
 from sortig.sort.keys import KeyRange, from_words
+from sortig.sort.table import TableSettings
 
 FILL = 0.9
 """How full a block is planned to be, since a sample errs."""

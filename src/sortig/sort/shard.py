@@ -1,81 +1,110 @@
-"""Rule `sort`: one shard's blocks, from the packed reference to a part of the table."""
+"""Rules `sort` and `merge`: a shard is an ascending range of keys, sorted into its part of a table."""
 
+import shutil
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from itertools import pairwise
+from typing import Any, Protocol
 
-from sortig.device.base import Device
-from sortig.device.opening import open_device
-from sortig.sequence.stored import PackedDataset
-from sortig.settings import Compute, TableSettings
-from sortig.sort.budget import BlockSizes, ample_bytes, size_blocks
-from sortig.sort.dealing import blocks_in_order
-from sortig.sort.keys import KeyRange, to_text
-from sortig.sort.outputs import CountsOutput, IndexOutput
-from sortig.sort.plan import read_plan
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.compute.device.base import Device
+from sortig.compute.engine import Engine
+from sortig.errors import SortigError
+from sortig.io.arrays import ArrayWriter
+from sortig.io.folders import Folder
+from sortig.sequence.dataset import Dataset
+from sortig.sort.blocks import Block
+from sortig.sort.budget import ample_bytes, size_blocks
+from sortig.sort.keys import to_text
+from sortig.sort.partition import blocks_in_order
+from sortig.sort.plan import Plan
+from sortig.sort.table import TableSettings
 from sortig.sort.windows import Windows
-from sortig.store import staged, write_manifest
-from sortig.telemetry import Recorder
 
 
-def sort_shard(
-    reference: Path,
-    table: TableSettings,
-    *,
-    plan: Path,
-    shard: int,
-    out: Path,
-    compute: Compute,
-    recorder: Recorder,
-) -> None:
-    packed = PackedDataset(reference)
-    ranges = read_plan(plan, packed, shard)
-    scratch = out.with_name(f"{out.name}.buckets")
-    with (
-        open_device(compute, recorder, ample_bytes(table, packed.size), scratch) as device,
-        staged(out, folder=True) as folder,
-        recorder.stage("sort") as stage,
+class Output(Protocol):
+    """Writes sorted blocks into a shard's folder."""
+
+    @property
+    def position_dtype(self) -> np.dtype | None: ...
+
+    def add(self, block: Block) -> None: ...
+
+    def facts(self) -> dict[str, Any]:
+        """For the shard's manifest."""
+
+
+OpenOutput = Callable[[Windows, int, int, Folder, ExitStack], Output]
+"""Takes the windows, the reference's size and a block's capacity."""
+
+
+def sort_shard(dataset: Dataset, plan: Plan, shard: int, open_output: OpenOutput, engine: Engine) -> Folder:
+    packed, table, recorder = dataset.packed, plan.table, engine.recorder
+    if plan.reference != packed.fingerprint:
+        raise SortigError(f"{dataset.name}: its blocks were planned for other sequences; run again")
+
+    def work(device: Device) -> Folder:
+        folder, seams, items = Folder.temporary(engine.tmp_dir), [], 0
+        recorder.blocks.clear()
+        with recorder.stage("sort") as stage, ExitStack() as files:
+            sizes = size_blocks(table, packed.size, device.budget, device.halvings)
+            windows = Windows(device, packed, table, sizes)
+            output = open_output(windows, packed.size, sizes.capacity, folder, files)
+            blocks = blocks_in_order(
+                windows, packed, plan.shards[shard], sizes.capacity, output.position_dtype
+            )
+            started = time.perf_counter()
+            for number, block in enumerate(blocks):
+                output.add(block)
+                stage.items = items = items + block.items
+                seams += [block.found] if block.found else []
+                seconds, started = time.perf_counter() - started, time.perf_counter()
+                recorder.blocks.append(
+                    {"table": table.name, "shard": shard, "block": number, "items": block.items}
+                    | {"seconds": seconds, "first_key": to_text(block.keys.low, table)}
+                    | {"end_key": to_text(block.keys.high, table)}
+                )
+                recorder.progress(
+                    f"sort: block {number + 1}, {items:,} of the table's {windows.total:,} windows"
+                )
+        facts = {"items": items, "windows": windows.total, "seams": seams} | output.facts()
+        return folder.seal("shard", reference=packed.fingerprint, table=list(table), **facts)
+
+    return engine.run(work, ample_bytes(table, packed.size))
+
+
+def check_shards(shards: Sequence[Folder], dataset: Dataset, table: TableSettings, engine: Engine) -> int:
+    """The number of windows, once the blocks are seen to ascend and to hold them all."""
+    facts = [shard.facts for shard in shards]
+    if any(own["reference"] != dataset.packed.fingerprint for own in facts):
+        raise SortigError(f"{dataset.name}: a shard was sorted from other sequences; run again")
+    if any(own["table"] != list(table) for own in facts):
+        raise SortigError(f"{dataset.name}: rules chunk and merge must have the same params")
+    if any(
+        before[1] >= after[0] for before, after in pairwise(seam for own in facts for seam in own["seams"])
     ):
-        layout = size_blocks(table, packed.size, device.budget, compute.attempt)
-        facts = _sort_ranges(device, packed, table, layout, ranges=ranges, shard=shard, folder=folder)
-        stage.items = facts["items"]
-        write_manifest(folder, "shard", reference=packed.fingerprint, **facts)
+        raise SortigError(f"{dataset.name}: the shards' blocks overlap or are out of order; run again")
+    items = sum(own["items"] for own in facts)
+    if any(own["windows"] != items for own in facts):
+        raise SortigError(
+            f"{dataset.name}: the shards hold {items} windows, not {facts[0]['windows']}; run again"
+        )
+    engine.recorder.summary["shards"] = len(shards)
+    if not items:
+        engine.recorder.warn(f"no record has {table.span} usable bases in a row, so {table.name}/ is empty")
+        engine.recorder.summary["empty"] = True
+    return items
 
 
-def _sort_ranges(
-    device: Device,
-    packed: PackedDataset,
-    table: TableSettings,
-    layout: BlockSizes,
-    *,
-    ranges: list[KeyRange],
-    shard: int,
-    folder: Path,
-) -> dict[str, Any]:
-    windows = Windows(device, packed, table, layout)
-    rows: list[dict[str, Any]] = []
-    seams: list[KeyRange] = []
-    items = 0
-    with ExitStack() as files:
-        kind = IndexOutput if table.name == "index" else CountsOutput
-        output = kind(windows, packed.size, layout.capacity, folder, files)
-        started = time.perf_counter()
-        for number, block in enumerate(
-            blocks_in_order(windows, packed, ranges, layout.capacity, output.position_dtype)
-        ):
-            output.add(block)
-            items += block.items
-            seams += [block.found] if block.found else []
-            seconds, started = time.perf_counter() - started, time.perf_counter()
-            first_key, last_key = (to_text(key, table) for key in block.keys)
-            where = {"table": table.name, "shard": shard, "block": number}
-            rows.append(
-                where
-                | {"items": block.items, "seconds": seconds, "first_key": first_key, "end_key": last_key}
-            )
-            device.recorder.progress(
-                f"sort: block {number + 1}, {items:,} of the table's {windows.total:,} windows"
-            )
-    device.recorder.blocks += rows
-    return {"items": items, "windows": windows.total, "seams": seams} | output.facts()
+def join_arrays(
+    shards: Sequence[Folder], out: Folder, name: str, dtype: DTypeLike, columns: int | None = None
+) -> None:
+    """It uses up the shards' files of that name."""
+    shutil.move(shards[0] / name, out / name)
+    with ArrayWriter(out / name, dtype, columns) as writer:
+        for shard in shards[1:]:
+            writer.append_file(shard / name)
+            (shard / name).unlink()

@@ -6,17 +6,17 @@ rows      by word 0     ties by word 1
 5 1       5 1  tied     5 2
 """
 
-import os
 from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.device.base import MAX_SORT_ITEMS, Array, Device
+from sortig.compute.device.base import MAX_SORT_ITEMS, Array, Device
+from sortig.compute.kernel.language import I64, U8, U32, U64, kernel
+from sortig.compute.limits import usable_cores
+from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
-from sortig.kernel.language import I64, U8, U32, U64, kernel
 from sortig.sort.keys import KeyTable, by_row, key_word
-from sortig.telemetry import Recorder
 
 
 class SortedRows(NamedTuple):
@@ -43,12 +43,12 @@ def sort_substrings(keys: Any) -> Any:
         raise SortigError(f"{len(keys):,} keys are past the limit of {MAX_SORT_ITEMS:,}; sort them by prefix")
     rows, words = len(keys), 1 if keys.ndim == 1 else keys.shape[1]
     if isinstance(keys, np.ndarray):
-        from sortig.device.cpu import CpuDevice
+        from sortig.compute.device.cpu import CpuDevice
 
-        with closing(CpuDevice(0, len(os.sched_getaffinity(0)), Recorder())) as cpu:
+        with closing(CpuDevice(0, usable_cores(), Recorder())) as cpu:
             return order_rows(cpu, cpu.upload(keys), rows, words).astype(np.int64)
 
-    from sortig.device.gpu import borrow_gpu
+    from sortig.compute.device.gpu import borrow_gpu
 
     with borrow_gpu(keys) as device:
         return order_rows(device, keys.ravel(), rows, words).astype(np.int64)

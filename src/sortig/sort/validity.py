@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.device.offsets import owner_of
-from sortig.kernel.language import (
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import (
     I64,
     U64,
     helper,
@@ -20,8 +20,8 @@ from sortig.kernel.language import (
     trailing_zeros,
 )
 from sortig.sequence.pool import Pooled
-from sortig.sequence.stored import MASKS
-from sortig.settings import TableSettings
+from sortig.sequence.reference import MASKS
+from sortig.sort.table import TableSettings
 
 
 class Masks(NamedTuple):

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sortig.device.base import Device
+from sortig.compute.device.base import Device
 from sortig.sequence.bits import count_bits
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
-from sortig.settings import TableSettings
 from sortig.sort.budget import BlockSizes
-from sortig.sort.extract import (
+from sortig.sort.extraction import (
     Choice,
     Marks,
     Rows,
@@ -22,6 +21,7 @@ from sortig.sort.extract import (
     write_chosen,
 )
 from sortig.sort.keys import KeyRange, key_shape, to_words
+from sortig.sort.table import TableSettings
 from sortig.sort.validity import keep_steps, load_masks, mark_windows
 
 

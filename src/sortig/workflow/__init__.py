@@ -1,0 +1,1 @@
+"""What the rules in `rules/` and their scripts call."""

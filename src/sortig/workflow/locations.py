@@ -8,7 +8,3 @@ ROOT = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "_workflow"
 
 SNAKEFILE = str(ROOT / "workflow" / "Snakefile")
 """For the `snakefile:` of a Snakemake `module`."""
-
-
-def script_of(rule: str) -> Path:
-    return ROOT / "scripts" / f"{rule}.py"

@@ -1,80 +1,106 @@
-"""One start of the workflow: the checked config, and what follows from it once Snakemake builds its DAG."""
+"""One start of the workflow: the checked config, and the functions that the rules call."""
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sortig.errors import SortigError
-from sortig.workflow.adapter import Adapter, plain_errors
-from sortig.workflow.config import SNAKEMAKE_PLACEHOLDER, load_config
-from sortig.workflow.declarations import Catalog, Rule, Step
-from sortig.workflow.hardware import choose_hardware
-from sortig.workflow.plan import REPORT, Paths, Plan
-from sortig.workflow.precompiling import compile_ahead
-from sortig.workflow.repeated_keys import check_repeats
-from sortig.workflow.requests import Requests
-from sortig.workflow.supervisor import Supervisor
+from sortig.compute.telemetry import JobName
+from sortig.config.project import load_config
+from sortig.config.repeated_keys import check_repeats
+from sortig.errors import SortigError, describe
+from sortig.results.plan import Plan, Result
+from sortig.results.state import keep_lost_files
+from sortig.workflow.currency import Currency
+from sortig.workflow.locations import ROOT
+from sortig.workflow.request import Request
+
+SNAKEMAKE_PLACEHOLDER = re.compile(r"[{}]|<[a-z][a-z0-9_]*>")
+Wildcards = Mapping[str, str]
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Snakemake would wrap the one line in a traceback."""
+    try:
+        yield
+    except (SortigError, OSError) as error:
+        sys.exit(f"sortig: error: {describe(error)}")
 
 
 class Run:
-    def __init__(self, adapter: Adapter, config: Mapping[str, Any], catalog: Catalog) -> None:
-        self.adapter, self._catalog = adapter, catalog
-        with plain_errors():
-            self.config = load_config(config, catalog)
-            for where, text in adapter.config_texts() if adapter.is_main_process else ():
-                check_repeats(text, where, self.config.entries)
-        self.paths = Paths(self.config.outdir, self.config.tmpdir)
+    @plain_errors()
+    def __init__(self, workflow: Any, config: Mapping[str, Any], here: Path) -> None:
+        """Relative paths start `here`: at a module's prefix, or a storage provider's."""
+        self.workflow = workflow
+        self.is_standalone = Path(str(workflow.basedir)).resolve() in (ROOT, ROOT / "workflow")
+        self.config = load_config(config, is_shared=not self.is_standalone)
+        for key in "outdir", "tmpdir":
+            if found := SNAKEMAKE_PLACEHOLDER.search(str(getattr(self.config, key))):
+                raise SortigError(
+                    f"config: {key} holds {found[0]!r}, which Snakemake reads as a placeholder; "
+                    "choose another folder, or work inside that one with --directory"
+                )
+        for entry in self.config.entries.values():
+            entry.files = [file._replace(location=str(here / file.path)) for file in entry.files]
+        located = replace(self.config, outdir=here / self.config.outdir, tmpdir=here / self.config.tmpdir)
+        if workflow.is_main_process:
+            for path in filter(os.path.isfile, dict.fromkeys(map(str, workflow.configfiles))):
+                check_repeats(Path(path).read_text(errors="replace"), path, self.config.entries)
+            for argument in workflow.config_settings.config_args or ():
+                check_repeats(argument.replace("=", ": ", 1), "--config", self.config.entries)
+            asked = workflow.dag_settings
+            if not (asked and (asked.forceall or re.search("ingest|compress", " ".join(asked.forcerun)))):
+                keep_lost_files(located)
+        self.plan = Plan(located)
+        self.compiler: object = None
+        """The process that compiles kernels ahead, which ends with this reference."""
 
     @cached_property
-    def requests(self) -> Requests:
-        """Made on first use: while the rules are read, Snakemake has yet to say which executor it uses."""
-        adapter = self.adapter
-        with plain_errors():
-            hardware = choose_hardware(
-                self.config, cluster=adapter.on_cluster, own_environments=adapter.uses_conda
-            )
-        return Requests(adapter, self.config, hardware)
+    @plain_errors()
+    def currency(self) -> Currency:
+        """Made on first use: while the rules are read, Snakemake has yet to say how it will run them."""
+        return Currency(self.workflow, self.plan, self.is_standalone)
 
-    @cached_property
-    def plan(self) -> Plan:
-        with plain_errors():
-            return Plan(self.config, self._catalog, self.requests.shards)
+    def result(self, job: str, wildcards: Wildcards) -> Result:
+        """The one that a job of this pattern makes or leads to."""
+        name, results = JobName.parse(job.format(**wildcards)), self.plan.results[wildcards["dataset"]]
+        match name.rule:
+            case "ingest":
+                job = "compress"
+            case "chunk" | "sort":
+                job = f"merge.{name.table}"
+            case "seed":
+                form = self.config.entries[wildcards["dataset"]].products["alignment"]["alignment_format"]
+                job = f"align.{form}@{name.member}"
+        if result := results.get(job := job.format(**wildcards)):
+            return result
+        sys.exit(
+            f"sortig: error: {wildcards['dataset']}: none of its products needs the job {job}; "
+            "add the product to the config, or ask for another file"
+        )
 
-    @cached_property
-    def supervisor(self) -> Supervisor:
-        """Only the process that the user started has one; a cluster's job is told what to run."""
-        with plain_errors():
-            return Supervisor(self.adapter, self.config, self.plan)
+    def request(self, job: str, wildcards: Wildcards) -> Request:
+        result, resources = self.result(job, wildcards), self.currency.resources
+        # Only the job can tell whether CuPy works: importing it here would cost every run a second.
+        backend = "gpu" if resources.on_cluster else self.config.backend
+        stays_on_cpu = not resources.gpus or (resources.on_cluster and result.job == "compress")
+        return Request(
+            job.format(**wildcards),
+            result,
+            self.currency.shards(result),
+            "cpu" if stays_on_cpu else backend,
+            None if resources.on_cluster else self.config.gpus,
+            resources.memory_is_limited,
+            self.workflow.storage_settings.notemp,
+        )
 
-    def compile_ahead(self) -> None:
-        # With Conda the jobs' compilers are not this interpreter's.
-        if not self.adapter.uses_conda:
-            rules = (step.rule for step in self.plan if step in self.supervisor.running)
-            self._compiler = compile_ahead(rules, self.requests.hardware, self.adapter.cores)
-
-    def step(self, rule: Rule, wildcards: Mapping[str, str]) -> Step:
-        if rule is REPORT:
-            return self.supervisor.report
-        if step := self.plan.find(rule, wildcards):
-            return step
-        with plain_errors():
-            raise SortigError(
-                f"{wildcards['dataset']}: none of its products needs the job {rule.job.format(**wildcards)}; "
-                "add the product to the config, or ask for another file"
-            )
-
-    def inputs(self, step: Step) -> Mapping[str, Sequence[Path | str]]:
-        if self.adapter.is_main_process:
-            self.supervisor.asked_for.add(step)
-        if step.source is not None:
-            # Snakemake would read wildcards in a path with braces, so it is not told of one.
-            return {} if SNAKEMAKE_PLACEHOLDER.search(step.source) else {"sequences": [step.source]}
-        inputs = {
-            name: [path for need in needs for path in self.paths.needed(need)]
-            for name, needs in step.needs.items()
-        }
-        # Only a real run writes the receipts that the results of 0.1.0 lack.
-        return inputs | {
-            "receipts": list(map(self.paths.receipt, step.parents)) if self.adapter.runs_jobs else []
-        }
+    def names(self, wanted: Callable[[Result], bool]) -> str:
+        """A wildcard constraint: the entries that have such a result."""
+        names = (name for name, results in self.plan.results.items() if any(map(wanted, results.values())))
+        return "|".join(map(re.escape, names)) or "(?!)"

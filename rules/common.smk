@@ -1,0 +1,144 @@
+# The config, and the functions that the rules call. Most take the name of the rule's jobs.
+
+from sortig.config.keys import SHAPED_BY
+from sortig.config.sizing import Cost
+from sortig.report.gather import REPORT_FILES
+from sortig.results.plan import FILES, SAMPLE_FILES
+from sortig.workflow import hooks
+from sortig.workflow.locations import ROOT
+from sortig.workflow.run import SNAKEMAKE_PLACEHOLDER, Run
+
+
+rule _working_folder:
+    """No job. Its path shows the prefix that a module or a storage provider gives to relative paths."""
+    input:
+        "here",
+
+
+hooks.log_through(logger)
+(HERE,) = rules._working_folder.input
+RUN = Run(workflow, config, Path(HERE.storage_object.query if HERE.is_storage else HERE).parent)
+ENTRIES = RUN.config.entries
+OUT, TMP = RUN.config.outdir / "{dataset}", RUN.config.tmpdir / "{dataset}"
+MEMBER_TMP = RUN.config.tmpdir / "{member}"
+REPORTS = RUN.config.outdir / "reports"
+
+
+def makers(*products):
+    """The datasets and studies with a result of one of these products."""
+    return RUN.names(lambda result: result.product in products)
+
+
+def setting(job, key):
+    return lambda wildcards: RUN.result(job, wildcards).settings.get(key)
+
+
+def settings(job, *keys):
+    return {key: setting(job, key) for key in keys}
+
+
+def of_members(*patterns):
+    """These paths for each member of a study. A dataset is its own member."""
+
+    def paths(wildcards):
+        entry = ENTRIES[wildcards.dataset]
+        names = [member.name for member in entry.members or [entry]]
+        return [str(own).format(member=name, **wildcards) for name in names for own in patterns]
+
+    return paths
+
+
+def of_target(part):
+    """The `reference` or the `records` of a study's target."""
+
+    def paths(wildcards):
+        target = ENTRIES[ENTRIES[wildcards.dataset].target or wildcards.dataset]
+        return [RUN.config.tmpdir / target.name / ("contigs." * ("contigs" in target.products) + part)]
+
+    return paths
+
+
+def of_shards(job, pattern, least=1):
+    def paths(wildcards):
+        shards = RUN.currency.shards(RUN.result(job, wildcards))
+        return [str(pattern).format(shard=at, **wildcards) for at in range(shards) if shards >= least]
+
+    return paths
+
+
+def recipe(path, is_new):
+    return local(str(path)) if is_new else ancient(local(str(path)))
+
+
+def with_recipe(job, **named):
+    """The named inputs, and the file that reruns the job when its receipt is out of date."""
+
+    def inputs(wildcards):
+        result, found = RUN.result(job, wildcards), {}
+        mark = str if RUN.currency.times_count(result) else ancient
+        for name, given in named.items():
+            paths = given(wildcards) if callable(given) else [str(given).format(**wildcards)]
+            found[name] = [mark(str(path)) for path in paths]
+        if missing := RUN.currency.missing_input(result):
+            found["missing"] = str(missing)
+        return found | {"recipe": recipe(*RUN.currency.recipe_file(result, job.format(**wildcards)))}
+
+    return unpack(inputs)
+
+
+def request(job):
+    # Snakemake does not track a param that depends on the threads.
+    return lambda wildcards, threads: RUN.request(job, wildcards)
+
+
+def threads_for(job):
+    return lambda wildcards: RUN.currency.resources.threads(RUN.result(job, wildcards), wildcards.get("file"))
+
+
+def resources_for(job, cpu, gpu=None):
+    """From the job's cost on the CPU, and on a GPU if it can use one."""
+
+    def measure(wildcards):
+        own = RUN.currency.resources
+        cost = gpu if gpu and own.gpus else cpu
+        bases = own.bases(RUN.result(job, wildcards), wildcards.get("file"))
+        return cost, bases, own.most_block_mb() if gpu and cost is cpu else 0
+
+    def mem_mb(wildcards, attempt):
+        cost, bases, block_mb = measure(wildcards)
+        return cost.memory_mb(bases, attempt, block_mb)
+
+    def runtime(wildcards, attempt):
+        cost, bases, _ = measure(wildcards)
+        return cost.minutes(bases, attempt)
+
+    def gpus(wildcards, rulename):
+        return RUN.currency.resources.cluster_gpus(rulename)
+
+    shared = {"mem_mb": mem_mb, "runtime": runtime, "attempt": lambda wildcards, attempt: attempt}
+    return shared | ({"gpu": gpus, "nodes": 1} if gpu else {})
+
+
+def by_size(wildcards):
+    return RUN.currency.resources.priority(wildcards.dataset)
+
+
+def gpu_environment(wildcards):
+    return str(ROOT / "envs" / ("gpu.yaml" if RUN.currency.resources.gpus else "cpu.yaml"))
+
+
+def every_product(wildcards):
+    names = (name for name in ENTRIES if name not in RUN.currency.refusals)
+    goals = (goal for name in names for goal in RUN.plan.goals(name) if not goal.is_packed)
+    return {
+        "products": [RUN.config.outdir / goal.entry.name / name for goal in goals for name in goal.files],
+        "recipe": recipe(*RUN.currency.report_recipe_file()),
+    }
+
+
+def report_request(wildcards, threads):
+    return {
+        "outdir": RUN.plan.config.outdir,
+        "recipe": RUN.currency.report_recipe,
+        "names": [] if RUN.is_standalone else list(ENTRIES),
+    }

@@ -1,0 +1,115 @@
+# A study's depths and distances.
+
+
+def members_counts(wildcards):
+    """A member's own counts, or those made for the study."""
+    return [
+        path
+        for own in RUN.result("distances", wildcards).upstream
+        for path in [RUN.config.outdir / own.entry.name / name for name in own.files]
+        or [RUN.config.tmpdir / own.entry.name / own.name.table]
+    ]
+
+
+rule target:
+    """Pack the contigs that are a study's target."""
+    input:
+        with_recipe("target", contigs=OUT / "contigs.fa"),
+    output:
+        reference=directory(TMP / "contigs.reference"),
+        records=directory(TMP / "contigs.records"),
+    log:
+        OUT / "logs/target.log",
+    wildcard_constraints:
+        dataset=makers("contigs"),
+    priority: by_size
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("target")
+    resources:
+        **resources_for("target", Cost(2000, 20, 0.2)),
+    params:
+        job=request("target"),
+    script:
+        "../scripts/target.py"
+
+
+rule map:
+    """Map one sample's reads to the target, and measure their depth."""
+    input:
+        with_recipe(
+            "map@{member}",
+            target_reference=of_target("reference"),
+            target_records=of_target("records"),
+            reference=MEMBER_TMP / "reference",
+            records=MEMBER_TMP / "records",
+        ),
+    output:
+        [OUT / "depth/{member}" / name for name in SAMPLE_FILES],
+    log:
+        OUT / "logs/map@{member}.log",
+    wildcard_constraints:
+        dataset=makers("depth"),
+        member=DATASETS,
+    priority: by_size
+    conda:
+        gpu_environment
+    threads: threads_for("map@{member}")
+    resources:
+        **resources_for("map@{member}", cpu=Cost(2000, 700, 5), gpu=Cost(4000, 700, 1)),
+    params:
+        **settings("map@{member}", "trim"),
+        job=request("map@{member}"),
+    script:
+        "../scripts/map.py"
+
+
+rule depth:
+    """Put the samples' depths side by side, as binners read them."""
+    input:
+        with_recipe(
+            "depth",
+            target_reference=of_target("reference"),
+            target_records=of_target("records"),
+            samples=of_members(*(OUT / "depth/{member}" / name for name in SAMPLE_FILES)),
+        ),
+    output:
+        OUT / "depth.tsv",
+        OUT / "mapping.tsv",
+    log:
+        OUT / "logs/depth.log",
+    wildcard_constraints:
+        dataset=makers("depth"),
+    priority: by_size
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("depth")
+    resources:
+        **resources_for("depth", Cost(2000, 5, 0.1)),
+    params:
+        job=request("depth"),
+    script:
+        "../scripts/depth.py"
+
+
+rule distances:
+    """Count the k-mers that each pair of members shares."""
+    input:
+        with_recipe("distances", counts=members_counts),
+    output:
+        OUT / "distances.tsv",
+    log:
+        OUT / "logs/distances.log",
+    wildcard_constraints:
+        dataset=makers("distances"),
+    priority: by_size
+    conda:
+        "../envs/cpu.yaml"
+    threads: threads_for("distances")
+    resources:
+        **resources_for("distances", Cost(2500, minutes_per_gbp=5)),
+    params:
+        **settings("distances", *SHAPED_BY["distances"]),
+        job=request("distances"),
+    script:
+        "../scripts/distances.py"

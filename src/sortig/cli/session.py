@@ -1,0 +1,171 @@
+"""Makes one command's results in its OUTDIR, with the workflow's files, receipts and reports."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import yaml
+
+from sortig import pipelines
+from sortig.alignment.summary import summarise
+from sortig.cli.names import holder
+from sortig.compute.cache import find_caches_a_home
+from sortig.compute.engine import Engine
+from sortig.compute.limits import reuse_freed_memory
+from sortig.compute.telemetry import IMPORTED_AT, JobName, notices
+from sortig.config.hardware import choose_gpus
+from sortig.config.project import Config, Entry, load_config
+from sortig.config.schema import REPORTS
+from sortig.errors import SortigError
+from sortig.io.files import staged, write_json
+from sortig.io.folders import Product
+from sortig.io.inputs import InputFile
+from sortig.io.receipts import RECEIPTS, outcome_path
+from sortig.report.gather import refuse_foreign_reports, write_reports
+from sortig.results.expected import expect, update_expected
+from sortig.results.jobs import failure, logged, open_packed, packed_folders, publish, scratch, summaries
+from sortig.results.locks import alone, claim
+from sortig.results.ownership import refuse_foreign_result
+from sortig.results.plan import CHECKPOINT, Plan, Result
+from sortig.results.precompiler import compile_ahead
+from sortig.results.state import State, keep_lost_files
+from sortig.sequence.dataset import Dataset
+
+STAGES = {
+    "ingest": "reading",
+    "compress": "packing the bases",
+    "chunk": "planning the blocks",
+    "sort": "sorting",
+    "merge": "merging the blocks",
+    "assemble": "assembling",
+    "seed": "finding seed hits",
+    "align": "aligning",
+    "alignments": "summing up",
+}
+
+
+def say(text: str) -> None:
+    notices.info(f"[{time.perf_counter() - IMPORTED_AT:.1f} s] {text}")
+
+
+def announce(files: Sequence[InputFile], job: str) -> None:
+    rule, _, number, _ = JobName.parse(job)
+    say(
+        STAGES[rule]
+        + (f" {files[number or 0].path}" if rule == "ingest" else f" shard {number}" if number else "")
+    )
+
+
+def start_engine(config: Config, threads: int | None) -> Engine:
+    gpus = choose_gpus(config)
+    if not gpus:
+        reuse_freed_memory()
+    return Engine(config.backend, config.gpus, config.gpu_memory, threads)
+
+
+class Session:
+    def __init__(self, config: dict[str, Any], threads: int | None) -> None:
+        """The config's last entry is the one to make."""
+        self._given, self._config = config, load_config(config)
+        keep_lost_files(self._config)
+        self._plan, self._engine = Plan(self._config), start_engine(self._config, threads)
+        self._entry = list(self._config.entries.values())[-1]
+
+    def run(self) -> None:
+        outdir, entries = self._config.outdir, self._config.entries.values()
+        find_caches_a_home(outdir / RECEIPTS / ".cache")
+        claim(outdir, "", "commands")
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            claim(outdir, f"{entry.name.lower()}/", holder(entry.files), wait=True)
+            claim(self._config.tmpdir, entry.name, f"{outdir.resolve()} {holder(entry.files)}", wait=True)
+        goals = self._plan.goals(self._entry.name)
+        with alone(outdir, f"{self._entry.name}/{goals[-1].job}"):
+            self._begin(state := State(self._plan), needed := state.needed(goals))
+            try:
+                if needed:
+                    self._engine.warm_up()
+                    gpus, cores = self._engine.usable_gpus(), self._engine.threads
+                    self._compiler = compile_ahead((result.product for result in needed), gpus, cores)
+                for result in needed:
+                    self._make(result)
+            except BaseException:
+                with suppress(OSError, SortigError):
+                    write_reports(outdir)
+                raise
+            with staged(outdir / RECEIPTS / self._entry.name / "config.yaml") as path:
+                path.write_text(
+                    yaml.safe_dump(self._given | {"outdir": os.path.abspath(outdir)}, sort_keys=False)
+                )
+        write_reports(outdir)
+        say("done" if needed else "the result is up to date")
+
+    def _begin(self, state: State, needed: list[Result]) -> None:
+        outdir, gpus = self._config.outdir, len(self._engine.usable_gpus())
+        with alone(outdir, REPORTS):
+            refuse_foreign_reports(outdir)
+        for result in needed:
+            refuse_foreign_result(result, state.receipt(result), result.jobs(gpus or 1))
+            if result.job == "compress" and (gone := state.gone(result.entry)):
+                raise SortigError(f"{gone[0]}; name the files that are to be read")
+        expected = []
+        for entry in self._config.entries.values():
+            state.record(entry)
+            own = expect(self._plan, entry, lambda result: gpus or 1)
+            expected.append(replace(own, by_command=True, warnings=state.warnings(entry)))
+            for warning in expected[-1].warnings:
+                notices.warning(warning.replace("--forcerun ingest", "naming them"))
+        for result in needed:
+            for job in result.jobs(gpus or 1) if not result.is_packed else ():
+                outcome_path(outdir, result.entry.name, job).unlink(missing_ok=True)
+        update_expected(outdir, expected)
+
+    def _make(self, result: Result) -> None:
+        # Other commands may share the dataset, and have packed it meanwhile.
+        with (
+            alone(self._config.outdir, f"{result.entry.name}/compress") if result.is_packed else nullcontext()
+        ):
+            if result.is_packed and not State(self._plan).is_due(result):
+                return
+            with scratch(self._config.tmpdir / result.entry.name, result.job) as folder:
+                observer = partial(self._observe, result.entry)
+                with self._engine.but(tmp_dir=folder, observer=observer) as engine:
+                    made = self._compute(result, engine)
+                    try:
+                        publish(result, made)
+                    except OSError as error:
+                        write_json(
+                            outcome_path(self._config.outdir, result.entry.name, result.job), failure(error)
+                        )
+                        raise
+
+    def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
+        entry, settings = result.entry, result.stage_settings()
+        if result.job == "compress":
+            return pipelines.pack(entry.name, entry.files, engine)
+        if result.job == "alignments":
+            with engine.job(result.job) as job:
+                return summarise(summaries(result), job)
+        datasets = [open_packed(origin, *packed_folders(origin)) for origin in result.origins]
+        if result.name.rule == "merge":
+            return pipelines.sort_table(datasets[0], settings, engine)
+        if result.name.rule == "align":
+            return pipelines.align(
+                datasets[0], datasets[1], settings, [result.settings["alignment_format"]], engine
+            )
+        from sortig.assembly.assembler import assemble
+
+        with engine.job(result.job) as job:
+            return assemble(
+                entry.name, datasets, settings, job, self._config.tmpdir / entry.name / CHECKPOINT
+            )
+
+    @contextmanager
+    def _observe(self, entry: Entry, job: str, engine: Engine) -> Iterator[None]:
+        announce(entry.files, job)
+        outcome = outcome_path(self._config.outdir, entry.name, job)
+        with logged(outcome, outcome.with_suffix(".log"), engine):
+            yield

@@ -1,0 +1,248 @@
+"""What an algorithm may ask of a device. None asks which one it is on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.compute.kernel.language import I64, U8, U64, AnyInt, Kernel, atomic_max, kernel
+from sortig.compute.telemetry import Recorder
+
+Array: TypeAlias = Any
+"""A flat array in a device's memory. Use only `len`, `dtype`, `nbytes`, `view` and slices."""
+
+Transfer: TypeAlias = Callable[[int, np.ndarray], object]
+"""Takes an offset in bytes and the uint8 there. It is called from several threads, in any order."""
+
+MAX_SORT_ITEMS = 2**30 - 1
+TRANSFER_BYTES = 4 << 20
+FLAG_GROUP = 32
+
+
+class Device(ABC):
+    lockstep = 1
+    """How many consecutive items run as one. Scratch memory is quickest with their words side by side."""
+
+    def __init__(self, budget: int, threads: int, recorder: Recorder) -> None:
+        self.budget, self.threads, self.recorder = budget, threads, recorder
+        self.workers = ThreadPoolExecutor(threads)
+        self.lane_groups = threads
+        """How many groups of `lockstep` items run at once."""
+        self.scratch: Path | None = None
+        """Where to keep what does not fit the device; None is the system's temporary folder."""
+        self.granted_memory: int | None = None
+        """Bytes of host memory, if a scheduler has said."""
+        self.halvings = 0
+        """How often the job has run out of memory."""
+
+    def close(self) -> None:
+        self.workers.shutdown(cancel_futures=True)
+
+    @abstractmethod
+    def available(self) -> int:
+        """The bytes of the budget that no array holds."""
+
+    def room(self) -> int:
+        """The bytes that a stage may plan with. The rest is the margin for its estimates."""
+        return max(self.available() * 3 // 4, self.budget // 16) >> self.halvings
+
+    def slices(self, items: int, bytes_per_item: int) -> Iterator[slice]:
+        """Even parts of so many items, each of which the device has room for."""
+        parts = -(-items // min(max(self.room() // bytes_per_item, 1), MAX_SORT_ITEMS))
+        return (slice(items * part // parts, items * (part + 1) // parts) for part in range(parts))
+
+    def slices_by(self, offsets: Array, bytes_per_unit: int) -> Iterator[tuple[slice, int]]:
+        """The same for uneven items, given the sums of their units. Each part comes with its units."""
+        targets = [part.start for part in self.slices(self.item(offsets, -1), bytes_per_unit)]
+        edges = np.unique([0, *self.search(offsets, np.array(targets, np.int64)), len(offsets) - 1])
+        units = np.diff(self.download(self.take(offsets, self.upload(edges))))
+        return zip(map(slice, edges[:-1].tolist(), edges[1:].tolist()), units.tolist(), strict=True)
+
+    @abstractmethod
+    def empty(self, size: int, dtype: DTypeLike) -> Array: ...
+
+    @abstractmethod
+    def run(self, kernel: Kernel, items: int, *args: Any) -> None: ...
+
+    @abstractmethod
+    def upload(self, values: np.ndarray) -> Array:
+        """The result may share memory with `values`."""
+
+    @abstractmethod
+    def download(self, array: Array) -> np.ndarray:
+        """The result may share memory with `array`."""
+
+    @abstractmethod
+    def fill(self, array: Array, read: Transfer) -> None:
+        """Have `read` supply the array's bytes, piece by piece."""
+
+    @abstractmethod
+    def drain(self, array: Array, write: Transfer) -> None:
+        """Hand the array's bytes to `write`, piece by piece."""
+
+    @abstractmethod
+    def _scan(self, counts: Array, sums: Array) -> None: ...
+
+    @abstractmethod
+    def _sort(
+        self, keys: Array, values: Array | None, low_bit: int, high_bit: int
+    ) -> tuple[Array, Array]: ...
+
+    def sort(
+        self, keys: Array, values: Array | None = None, low_bit: int = 0, high_bit: int = 64
+    ) -> tuple[Array, Array]:
+        """Sort uint64 keys stably, with their values. It overwrites both, and needs as much memory again.
+
+        All keys must agree outside the bits from `low_bit` up to `high_bit`.
+        """
+        if keys.dtype != np.uint64 or len(keys) > MAX_SORT_ITEMS:
+            raise TypeError(f"cannot sort {len(keys)} keys of {keys.dtype}")
+        if values is not None and (values.dtype not in (np.uint32, np.uint64) or len(values) != len(keys)):
+            raise TypeError(f"cannot sort {len(keys)} keys with {len(values)} values of {values.dtype}")
+        if len(keys) < 2 or low_bit >= high_bit:
+            return keys, values
+        return self._sort(keys, values, low_bit, high_bit)
+
+    def pin(self, values: np.ndarray) -> np.ndarray:
+        """The same flat values, where they upload soonest. It pays only for many uploads."""
+        return values
+
+    def offsets(self, counts: Array) -> tuple[Array, int]:
+        """The int64 sum before each count and after the last; and that total."""
+        sums = self.empty(len(counts) + 1, np.int64)
+        self._scan(counts, sums)
+        return sums, self.item(sums, len(counts))
+
+    def item(self, array: Array, index: int) -> int:
+        index = range(len(array))[index]
+        return int(self.download(array[index : index + 1])[0])
+
+    def full(self, size: int, value: int, dtype: DTypeLike) -> Array:
+        array = self.empty(size, dtype)
+        self.run(_count_up, size, value, 0, array)
+        return array
+
+    def zeros(self, size: int, dtype: DTypeLike) -> Array:
+        return self.full(size, 0, dtype)
+
+    def arange(self, size: int, dtype: DTypeLike = np.int64) -> Array:
+        array = self.empty(size, dtype)
+        self.run(_count_up, size, 0, 1, array)
+        return array
+
+    def copy(self, source: Array, out: Array) -> None:
+        self.run(_copy, len(source), source, out)
+
+    def search(self, ascending: Array, values: np.ndarray) -> np.ndarray:
+        """For each value, how many of the array's are less. None may have its top bit set."""
+        found = self.empty(len(values), np.int64)
+        self.run(_count_less, len(values), ascending, self.upload(values), found)
+        return self.download(found)
+
+    def maximum(self, array: Array) -> int:
+        """0 for an empty array."""
+        greatest = self.zeros(1, np.int64)
+        self.run(_raise_maximum, len(array), array, greatest)
+        return self.item(greatest, 0)
+
+    def any(self, words: Array) -> bool:
+        """Whether a uint64 is not zero."""
+        found = self.zeros(1, np.int64)
+        self.run(_find_nonzero, len(words), words, found)
+        return bool(self.item(found, 0))
+
+    def concatenate(self, arrays: Sequence[Array]) -> Array:
+        """With the first one's dtype."""
+        joined = self.empty(sum(map(len, arrays)), arrays[0].dtype)
+        at = 0
+        for array in arrays:
+            self.copy(array, joined[at : at + len(array)])
+            at += len(array)
+        return joined
+
+    def take(self, array: Array, indices: Array) -> Array:
+        taken = self.empty(len(indices), array.dtype)
+        self.run(_gather, len(indices), array, indices, taken)
+        return taken
+
+    def nonzero(self, flags: Array) -> Array:
+        """The int64 indices of the flags that are set, ascending."""
+        counts = self.empty(-(-len(flags) // FLAG_GROUP), np.uint8)
+        self.run(_count_flags, len(counts), flags, counts)
+        offsets, total = self.offsets(counts)
+        indices = self.empty(total, np.int64)
+        self.run(_list_flags, len(counts), flags, offsets, indices)
+        return indices
+
+    def _in_pieces(self, size: int, move: Callable[[int, int], object]) -> None:
+        piece = TRANSFER_BYTES if size >= TRANSFER_BYTES * self.threads else TRANSFER_BYTES // 4
+        list(self.workers.map(lambda start: move(start, min(start + piece, size)), range(0, size, piece)))
+
+
+@kernel
+def _count_up(item: int, first: int, step: int, out: AnyInt) -> None:
+    """For each element: set it to its term of an arithmetic sequence."""
+    out[item] = first + item * step
+
+
+@kernel
+def _copy(item: int, source: AnyInt, out: AnyInt) -> None:
+    """For each element: copy it."""
+    out[item] = source[item]
+
+
+@kernel
+def _count_less(item: int, ascending: AnyInt, values: I64, found: I64) -> None:
+    """For each value: bisect the array."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] < values[item]:
+            low = middle + 1
+        else:
+            high = middle
+    found[item] = low
+
+
+@kernel
+def _raise_maximum(item: int, array: AnyInt, greatest: I64) -> None:
+    """For each element: raise the maximum to it."""
+    if array[item] > greatest[0]:
+        atomic_max(greatest, 0, array[item])
+
+
+@kernel
+def _find_nonzero(item: int, words: U64, found: I64) -> None:
+    """For each word: note if it is not zero."""
+    if words[item] and not found[0]:
+        found[0] = 1
+
+
+@kernel
+def _gather(item: int, source: AnyInt, indices: AnyInt, out: AnyInt) -> None:
+    """For each index: fetch the element there."""
+    out[item] = source[indices[item]]
+
+
+@kernel
+def _count_flags(group: int, flags: AnyInt, counts: U8) -> None:
+    """For each group of flags: count those that are set."""
+    count = 0
+    for index in range(group * FLAG_GROUP, min((group + 1) * FLAG_GROUP, len(flags))):
+        count += flags[index] != 0
+    counts[group] = count
+
+
+@kernel
+def _list_flags(group: int, flags: AnyInt, offsets: I64, indices: I64) -> None:
+    """For each group of flags: write the indices of those that are set."""
+    at, end = offsets[group], offsets[group + 1]
+    index = group * FLAG_GROUP
+    while at < end:
+        indices[at] = index
+        at += flags[index] != 0
+        index += 1

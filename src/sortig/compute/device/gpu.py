@@ -1,0 +1,176 @@
+"""A GPU as a device, through CuPy."""
+
+import mmap
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.compute.device import gpu_primitives
+from sortig.compute.device.base import TRANSFER_BYTES, Array, Device, Transfer
+from sortig.compute.device.gpu_memory import GpuMemory
+from sortig.compute.kernel.arguments import flatten
+from sortig.compute.kernel.language import Kernel
+from sortig.compute.kernel.nvrtc import file_cubin, kernel_cubin
+from sortig.compute.limits import host_memory
+from sortig.compute.telemetry import Recorder
+
+BLOCK_THREADS = 128
+MAX_COPY_THREADS = 16
+WARPS_PER_MULTIPROCESSOR = 24
+
+
+class Pinned(np.ndarray):
+    """Host memory that the GPU reads by itself, with no copy through a staging buffer."""
+
+
+class GpuDevice(Device):
+    lockstep = 32
+
+    def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder) -> None:
+        super().__init__(budget, min(threads, MAX_COPY_THREADS), recorder)
+        self._card = cupy.cuda.Device(ordinal)
+        self._card.use()
+        self._ordinal, self._architecture = ordinal, self._card.compute_capability
+        self.lane_groups = WARPS_PER_MULTIPROCESSOR * self._card.attributes["MultiProcessorCount"]
+        self._per_thread = threading.local()
+        self.memory = GpuMemory(budget)
+
+    def close(self) -> None:
+        super().close()
+        self.memory.release()
+
+    def available(self) -> int:
+        return self.budget - self.memory.used()
+
+    def empty(self, size: int, dtype: DTypeLike) -> Array:
+        size = int(size)
+        return cupy.ndarray(size, dtype, self.memory.allocate(size * np.dtype(dtype).itemsize))
+
+    def _address(self, array: Array) -> int:
+        if not isinstance(array, cupy.ndarray) or array.ndim != 1 or not array.flags.c_contiguous:
+            raise TypeError(f"the GPU takes flat, contiguous CuPy arrays, not {type(array)} {array.shape}")
+        return array.data.ptr
+
+    def run(self, kernel: Kernel, items: int, *args: Any) -> None:
+        if items <= 0:
+            return
+        words, dtypes = flatten(kernel, args, self._address)
+        if (variant := (self._ordinal, dtypes)) not in kernel.compiled:
+            name, cubin = kernel_cubin(kernel, dtypes, self._architecture)
+            kernel.compiled[variant] = _load(cubin).get_function(name)
+        blocks = -(-int(items) // BLOCK_THREADS)
+        kernel.compiled[variant]((blocks,), (BLOCK_THREADS,), (int(items), *words))
+
+    def launch(self, file: str, name: str, shape: tuple[int, int], *args: Any) -> None:
+        """Launch a function of a CUDA file as (blocks, threads), with ints, arrays and None for null."""
+        words = tuple(self._address(arg) if isinstance(arg, cupy.ndarray) else int(arg or 0) for arg in args)
+        _file_function(file, name, self._ordinal, self._architecture)(shape[:1], shape[1:], words)
+
+    def upload(self, values: np.ndarray) -> Array:
+        is_staged = values.nbytes > TRANSFER_BYTES and not isinstance(values, Pinned)
+        values = np.ascontiguousarray(values).reshape(-1)
+        array = self.empty(len(values), values.dtype)
+        if is_staged:
+            octets = values.view(np.uint8)
+            self.fill(array, lambda at, piece: np.copyto(piece, octets[at : at + len(piece)]))
+        elif values.nbytes:
+            array.data.copy_from_host(values.ctypes.data, values.nbytes)
+        return array
+
+    def download(self, array: Array) -> np.ndarray:
+        values = np.empty(len(array), array.dtype)
+        if values.nbytes > TRANSFER_BYTES:
+            octets = values.view(np.uint8)
+            self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
+        elif values.nbytes:
+            self._address(array)
+            array.data.copy_to_host(values.ctypes.data, values.nbytes)
+        return values
+
+    def pin(self, values: np.ndarray) -> np.ndarray:
+        # The system cannot take pinned memory back, so all jobs together leave it half.
+        host = host_memory(self.granted_memory)
+        if not values.nbytes or host.available - values.nbytes < host.total // 2:
+            return values
+        # The driver's own allocator would clear small pages on one thread, which takes several times as long.
+        pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
+        with suppress(OSError):  # The kernel may have no huge pages.
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        pinned, octets = np.frombuffer(pages, np.uint8), values.view(np.uint8)
+        self._in_pieces(len(octets), lambda start, stop: np.copyto(pinned[start:stop], octets[start:stop]))
+        try:
+            cupy.cuda.runtime.hostRegister(pinned.ctypes.data, len(pinned), 0)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            return values
+        weakref.finalize(pinned, cupy.cuda.runtime.hostUnregister, pinned.ctypes.data)
+        return pinned.view(values.dtype, Pinned)
+
+    def _staging(self) -> tuple[np.ndarray, Any]:
+        """This thread's pinned buffer and stream. While one thread's copy runs, the others read or write."""
+        if not hasattr(self._per_thread, "own"):
+            self._card.use()
+            pinned = cupy.cuda.alloc_pinned_memory(TRANSFER_BYTES)
+            self._per_thread.own = (
+                np.frombuffer(pinned, np.uint8, TRANSFER_BYTES),
+                cupy.cuda.Stream(non_blocking=True),
+            )
+        return self._per_thread.own
+
+    def fill(self, array: Array, read: Transfer) -> None:
+        def move(start: int, stop: int) -> None:
+            pinned, stream = self._staging()
+            read(start, pinned[: stop - start])
+            (array.data + start).copy_from_host_async(pinned.ctypes.data, stop - start, stream)
+            stream.synchronize()
+
+        self._transfer(array, move)
+
+    def drain(self, array: Array, write: Transfer) -> None:
+        def move(start: int, stop: int) -> None:
+            pinned, stream = self._staging()
+            (array.data + start).copy_to_host_async(pinned.ctypes.data, stop - start, stream)
+            stream.synchronize()
+            write(start, pinned[: stop - start])
+
+        self._transfer(array, move)
+
+    def _transfer(self, array: Array, move: Callable[[int, int], None]) -> None:
+        self._address(array)
+        # The threads' streams do not wait for the kernels that still use this memory.
+        self.memory.synchronize()
+        self._in_pieces(array.nbytes, move)
+
+    def _scan(self, counts: Array, sums: Array) -> None:
+        gpu_primitives.scan(self, self.launch, counts, sums)
+
+    def _sort(self, keys: Array, values: Array | None, low_bit: int, high_bit: int) -> tuple[Array, Array]:
+        return gpu_primitives.radix_sort(self, self.launch, keys, values, low_bit, high_bit)
+
+
+@contextmanager
+def borrow_gpu(array: Any) -> Iterator[GpuDevice]:
+    """The GPU that holds a caller's CuPy array, with no lease, once the caller's stream has finished."""
+    with array.device:
+        cupy.cuda.get_current_stream().synchronize()
+        with cupy.cuda.Stream.null, closing(GpuDevice(array.device.id, 2**62, 1, Recorder())) as device:
+            yield device
+            device.memory.synchronize()
+
+
+def _load(cubin: bytes) -> Any:
+    module = cupy.cuda.Module()
+    module.load(cubin)
+    return module
+
+
+@cache
+def _file_function(file: str, name: str, ordinal: int, architecture: str) -> Any:
+    return _load(file_cubin(Path(__file__).with_name(file), architecture)).get_function(name)

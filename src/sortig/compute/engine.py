@@ -1,0 +1,218 @@
+"""The `Engine`: what a stage may use, and what is measured of it. None of that changes a result."""
+
+import copy
+import ctypes
+import gc
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+import numpy as np
+
+from sortig.compute.device.base import Device
+from sortig.compute.device.cpu import CpuDevice
+from sortig.compute.device.lease import lease_gpu
+from sortig.compute.device.probe import Gpu, hide_faulty_gpus, no_gpu_error, usable_gpus
+from sortig.compute.limits import host_memory, usable_cores
+from sortig.compute.sizes import parse_size
+from sortig.compute.telemetry import MB, JobName, Recorder, log
+from sortig.errors import MachineError, OutOfMemoryError, SortigError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Backend = Literal["auto", "gpu", "cpu"]
+Result = TypeVar("Result")
+
+LEAST_WANTED = 256 * MB
+MOST_HALVINGS = 2
+
+
+class Engine:
+    """Owns devices, memory and timings. It opens a device only while a stage needs one."""
+
+    def __init__(
+        self,
+        backend: Backend = "auto",
+        gpus: int | str | None = None,
+        gpu_memory: str | None = None,
+        threads: int | None = None,
+        tmp_dir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if backend not in ("auto", "gpu", "cpu"):
+            raise SortigError(f"backend must be auto, gpu or cpu, not {backend!r}")
+        self.backend = backend
+        self.gpus = None if gpus in (None, "all") else _positive("gpus", gpus)
+        """How many of the visible GPUs it may lease; None is all."""
+        self.gpu_memory = None if gpu_memory in (None, "auto") else parse_size(str(gpu_memory))
+        self.threads = usable_cores() if threads is None else _positive("threads", threads)
+        self.tmp_dir = None if tmp_dir is None else Path(tmp_dir).absolute()
+        self.granted_memory: int | None = None
+        """Bytes of host memory, if a scheduler has said."""
+        self.halvings = 0
+        """How often blocks, and the parts that a graph is worked on in, are halved to save memory."""
+        self.recorder = Recorder()
+        self.observer: Callable[[str, Self], AbstractContextManager[Any]] = lambda *_: nullcontext()
+        """It is entered around each job, with the job's name and engine."""
+        self._jobs: list[tuple[str, Recorder]] = []
+        self.background = ThreadPoolExecutor(1)
+        """For work that no stage waits for."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.background.submit(lambda: None).result()
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some other attributes. It shares the timings."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    @contextmanager
+    def job(self, name: str, **changes: Any) -> Iterator[Self]:
+        """An engine whose stages are timed as those of one job, such as `sort.counts.0`."""
+        own = self.but(recorder=Recorder(), **changes)
+        self._jobs.append((name, own.recorder))
+        with self.observer(name, own):
+            yield own
+
+    def side_by_side(self, jobs: Mapping[str, tuple[Callable[[Self], Result], float]]) -> list[Result]:
+        """Run named jobs at once, as far as there are threads. Each comes with its share of them."""
+
+        def run(name: str) -> Result:
+            work, share = jobs[name]
+            with self.job(name, threads=max(1, round(share * self.threads))) as own:
+                return work(own)
+
+        if len(jobs) == 1 or self.threads == 1:
+            return list(map(run, jobs))
+        pool = ThreadPoolExecutor(self.threads)
+        results = [pool.submit(run, name) for name in jobs]
+        # Ctrl-C does not wait for the others.
+        pool.shutdown()
+        return [result.result() for result in results]
+
+    @property
+    def timings(self) -> "pd.DataFrame":
+        """A row for each stage that has run, with the columns of `timings.tsv` but `dataset`."""
+        import pandas as pd
+
+        rows = (
+            JobName.parse(name)._asdict() | recorded | stage
+            for name, recorded in ((name, recorder.as_dict()) for name, recorder in self._jobs)
+            for stage in recorded["stages"]
+        )
+        return pd.DataFrame(rows, columns=Recorder.TIMING_COLUMNS)
+
+    def usable_gpus(self) -> list[Gpu]:
+        return [] if self.backend == "cpu" else usable_gpus()[: self.gpus]
+
+    def warm_up(self) -> None:
+        """Import CuPy and make a lone GPU's context beside the CPU's stages. Each takes most of a second."""
+        if gpus := self.usable_gpus():
+            if len(gpus) == 1 and not gpus[0].exclusive:
+                _start_context(gpus[0].ordinal)
+            self.background.submit(import_module, "sortig.compute.device.gpu")
+
+    def run(self, work: Callable[[Device], Result], wanted: int) -> Result:
+        """Out of device memory, it takes more if there is more, then smaller parts, then the CPU."""
+        engine = self
+        while True:
+            with engine.device(wanted) as device:
+                try:
+                    return work(device)
+                except OutOfMemoryError as error:
+                    cause, budget = str(error).partition(";")[0], device.budget
+                gc.collect()
+            if budget >= wanted:
+                wanted, remedy = 4 * budget, "with more memory"
+            elif engine.halvings < self.halvings + MOST_HALVINGS:
+                engine, remedy = engine.but(halvings=engine.halvings + 1), "in smaller parts"
+            else:
+                engine = engine.but(backend="cpu", gpu_memory=None, halvings=0)
+                remedy = "on the CPU, which is many times slower: the job needs a larger GPU or gpu_memory"
+            log.warning(f"{cause}; going on {remedy}")
+
+    @contextmanager
+    def device(self, wanted: int) -> Iterator[Device]:
+        """Its budget is the `wanted` bytes, or as much of that as `gpu_memory` and the free memory allow."""
+        wanted = max(int(wanted), LEAST_WANTED)
+        wanted = min(wanted, self.gpu_memory or wanted)
+        with ExitStack() as stack:
+            with self.recorder.stage("startup"), self.recorder.stage("device"):
+                device = self._try_gpu(wanted, stack) or self._open_cpu(wanted)
+            stack.callback(device.close)
+            device.scratch, device.halvings = self.tmp_dir, self.halvings
+            device.granted_memory = self.granted_memory
+            log.debug(
+                f"on {self.recorder.device or 'the CPU'}, with a budget of {device.budget / MB:,.0f} MB"
+            )
+            yield device
+            self.recorder.monitor = None
+
+    def _try_gpu(self, wanted: int, stack: ExitStack) -> Device | None:
+        if not self.usable_gpus():
+            if self.backend == "gpu":
+                raise no_gpu_error()
+            return None
+        try:
+            with ExitStack() as lease:
+                device = self._open_gpu(wanted, lease)
+                stack.push(lease.pop_all())
+                return device
+        except SortigError as error:
+            if self.backend == "gpu":
+                raise
+            log.warning(f"{error}; this job takes the CPU")
+            return None
+
+    def _open_cpu(self, wanted: int) -> Device:
+        self.recorder.backend, self.recorder.device, self.recorder.monitor = "cpu", "", None
+        room = host_memory(self.granted_memory).available * 2 // 3
+        return CpuDevice(min(wanted, max(room, LEAST_WANTED // 4)), self.threads, self.recorder)
+
+    def _open_gpu(self, wanted: int, stack: ExitStack) -> Device:
+        gpu, budget = stack.enter_context(lease_gpu(self.usable_gpus, wanted, self.recorder))
+        _start_context(gpu.ordinal)
+        try:
+            from sortig.compute.device.gpu import GpuDevice
+
+            device = GpuDevice(gpu.ordinal, budget, self.threads, self.recorder)
+            # A first kernel, since a missing NVRTC or too old a card shows no sooner.
+            device.item(device.zeros(1, np.int64), 0)
+        except (ImportError, OSError, RuntimeError) as error:
+            cause = " ".join(str(error).split())[:300]
+            raise MachineError(
+                f"CuPy cannot use {gpu.name}: {cause}; run `sortig doctor`, or set backend: cpu"
+            ) from None
+        self.recorder.backend, self.recorder.device = "gpu", f"{gpu.ordinal}: {gpu.name}"
+        self.recorder.monitor = device.memory
+        return device
+
+
+def _positive(name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise SortigError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return int(value)
+
+
+def _start_context(ordinal: int) -> None:
+    """Make the GPU's one context on a thread, while CuPy is imported. CuPy reports any fault."""
+
+    def retain() -> None:
+        with suppress(OSError):
+            driver = ctypes.CDLL("libcuda.so.1")
+            driver.cuInit(0)
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), ordinal)
+
+    hide_faulty_gpus()
+    # The driver sets up a context's work queues one at a time, for all processes. A job needs only one.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
+    threading.Thread(target=retain).start()

@@ -1,0 +1,1 @@
+"""The keys of a config, sample sheets, and the sizes of jobs."""

@@ -1,0 +1,1 @@
+"""K-mer counts, with their queries and exports."""

@@ -1,0 +1,87 @@
+"""The product `distances`: exact k-mer similarities between every pair of datasets."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.compute.device.cpu import CpuDevice
+from sortig.compute.engine import Engine
+from sortig.compute.kernel.language import I32, I64, helper, kernel
+from sortig.counts.slabs import Cursor, slabs
+from sortig.counts.table import CountTable
+from sortig.io.folders import Folder, Product
+from sortig.io.text import write_rows
+
+COLUMNS = "a b kmers_a kmers_b shared jaccard containment_a containment_b ani bray_curtis"
+TALLY_CELLS = 1 << 25
+"""Each thread tallies alone, as far as their copies together stay below this."""
+
+
+class Overlaps(NamedTuple):
+    """For each thread, a triangle with a cell for each pair a <= b. A dataset's own totals are at a = b."""
+
+    kmers: I64
+    lesser_counts: I64
+    """The sum of the lesser count of each shared k-mer."""
+
+
+@helper
+def pair_cell(a: int, b: int) -> int:
+    return (b * (b + 1) >> 1) + a
+
+
+@kernel
+def tally_pairs(thread: int, threads: int, starts: I64, tables: I32, counts: I64, overlaps: Overlaps) -> None:
+    """An item is one thread's share of a slab's distinct keys."""
+    keys, own = len(starts) - 1, thread * (len(overlaps.kmers) // threads)
+    for key in range(keys * thread // threads, keys * (thread + 1) // threads):
+        for b in range(starts[key], starts[key + 1]):
+            for a in range(starts[key], b + 1):
+                cell = own + pair_cell(tables[a], tables[b])
+                overlaps.kmers[cell] += 1
+                overlaps.lesser_counts[cell] += min(counts[a], counts[b])
+
+
+def compare_counts(members: Iterable[tuple[str, CountTable]], min_count: int, engine: Engine) -> Product:
+    """`members` yields each dataset's name and its canonical counts, all at one k."""
+    recorder, threads, names, cursors = engine.recorder, engine.threads, [], []
+    for name, table in members:
+        names.append(name)
+        cursors.append(Cursor(table, min_count))
+    k, folder = table.k, Folder.temporary(engine.tmp_dir)
+    cells = pair_cell(0, len(names))
+    copies = max(1, min(threads, TALLY_CELLS // cells))
+    tallies = Overlaps(*(np.zeros(copies * cells, np.int64) for _ in Overlaps._fields))
+    with (
+        recorder.stage("distances", items=sum(cursor.size for cursor in cursors)),
+        closing(CpuDevice(0, threads, recorder)) as device,
+    ):
+        for slab in slabs(device, cursors):
+            device.run(tally_pairs, copies, copies, slab.starts, slab.tables, slab.counts, tallies)
+    overlaps = Overlaps(*(tally.reshape(copies, cells).sum(axis=0) for tally in tallies))
+
+    with recorder.stage("write", items=cells - len(names)), folder.create("distances.tsv") as file:
+        pairs = combinations(range(len(names)), 2)
+        write_rows(file, [COLUMNS.split()])
+        write_rows(file, ([names[a], names[b], *_measures(overlaps, a, b, k)] for a, b in pairs))
+    if lacking := [name for at, name in enumerate(names) if not overlaps.kmers[pair_cell(at, at)]]:
+        recorder.warn(f"no {k}-mer occurs {min_count} or more times in {', '.join(lacking)}")
+    recorder.summary["dataset_pairs"] = cells - len(names)
+    if len(names) < 2:
+        recorder.warn(f"no distances: the study's only dataset is {names[0]}")
+        recorder.summary["empty"] = True
+    return Product({"": folder}, recorder.summary)
+
+
+def _measures(overlaps: Overlaps, a: int, b: int, k: int) -> list[int | str]:
+    """A share of nothing is 0, so a dataset without k-mers is unlike all others."""
+    cells = [pair_cell(a, a), pair_cell(b, b), pair_cell(a, b)]
+    (kmers_a, kmers_b, shared), (total_a, total_b, lesser) = (tally[cells].tolist() for tally in overlaps)
+    containments = shared / max(kmers_a, 1), shared / max(kmers_b, 1)
+    jaccard = shared / max(kmers_a + kmers_b - shared, 1)
+    total = max(total_a + total_b, 1)
+    ratios = jaccard, *containments, max(containments) ** (1 / k), (total - 2 * lesser) / total
+    return [kmers_a, kmers_b, shared, *(f"{ratio:.10g}" for ratio in ratios)]

@@ -1,1 +1,0 @@
-"""The depth of each of a study's samples on one target."""

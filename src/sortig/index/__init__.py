@@ -1,0 +1,1 @@
+"""The position index, and its searches."""

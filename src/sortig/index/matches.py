@@ -1,0 +1,251 @@
+"""The kernels of `locate`.
+
+A probe is an oriented query (see `sequence/views.py`): the query as given, or its reverse complement. A hit
+is one integer, so that hits in numerical order are in the order of the output:
+
+    | query (23 bits) | position (39 bits) | 1 if reverse |
+"""
+
+from typing import NamedTuple
+
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
+from sortig.index.resident import (
+    POSITION_BITS,
+    Candidates,
+    Resident,
+    bucket_rows,
+    candidate_at,
+    run_end,
+    run_start,
+    window_start,
+)
+from sortig.sequence.letters import NOT_A_BASE
+from sortig.sequence.packed import top_bases, word_at
+from sortig.sequence.views import REVERSE, compare_bases, number_of, oriented, strand_of
+
+QUERY_SHIFT = POSITION_BITS + 1
+ANCHOR_TRIES = 32
+# A bucket this much above the mean suggests a repeat.
+CROWDED_FACTOR = 4
+
+
+class Probes(NamedTuple):
+    bases: U64
+    """The queries end to end, and then the reverse complement of all that."""
+    starts: I64
+    lengths: I64
+    """0 for a query with a non-base, which occurs nowhere."""
+    first_query: int
+
+
+class Pattern(NamedTuple):
+    """The bases to compare with a window's first."""
+
+    bases: U64
+    at: int
+    length: int
+
+
+class Hits(NamedTuple):
+    keys: I64
+    found: U8
+
+
+@kernel
+def pack_strands(word: int, text: U8, codes: U8, bases: U64) -> None:
+    """For each word of the probes' bases: pack it from the queries or their reverse complement."""
+    packed = 0
+    for at in range(32 * word, 32 * word + 32):
+        code = 0
+        if at < len(text):
+            code = codes[text[at]] & 3
+        elif at < 2 * len(text):
+            code = ~codes[text[2 * len(text) - 1 - at]] & 3
+        packed = packed << 2 | code
+    bases[word] = packed
+
+
+@kernel
+def place_probes(query: int, text: U8, codes: U8, bounds: I64, probes: Probes) -> None:
+    """For each query: the start and the length of its two probes."""
+    start = bounds[query]
+    end = bounds[query + 1]
+    seen = 0
+    for at in range(start, end):
+        seen |= codes[text[at]]
+    length = 0 if seen & NOT_A_BASE else end - start
+    probes.starts[oriented(query)] = start
+    probes.starts[oriented(query, REVERSE)] = 2 * len(text) - end
+    probes.lengths[oriented(query)] = length
+    probes.lengths[oriented(query, REVERSE)] = length
+
+
+@helper
+def prefix_rows(index: Resident, bases: U64, at: int, length: int) -> tuple[int, int]:
+    """The rows of every bucket in which a window could start with these bases."""
+    known = min(length, index.bucket_bases)
+    prefix = lsr(word_at(bases, at), 64 - 2 * known) if known else 0
+    free_bits = 2 * (index.bucket_bases - known)
+    return bucket_rows(index, prefix << free_bits, (prefix + 1) << free_bits)
+
+
+@helper
+def choose_anchor(index: Resident, bases: U64, start: int, length: int) -> int:
+    """The offset of the window to look up. One from a repeat would leave many candidates to verify."""
+    last = length - index.span
+    if last <= 0:
+        return 0
+    ordinary = CROWDED_FACTOR * (1 + (index.windows >> 2 * index.bucket_bases))
+    best = 0
+    fewest = index.windows + 1
+    for offset in range(0, last + 1, 1 + last // ANCHOR_TRIES):
+        low, high = prefix_rows(index, bases, start + offset, index.span)
+        if high - low < fewest:
+            best = offset
+            fewest = high - low
+        if fewest <= ordinary:
+            break
+    return best
+
+
+@helper
+def compare_row(index: Resident, row: int, pattern: Pattern) -> int:
+    return compare_bases(index.bases, window_start(index, row), pattern.bases, pattern.at, pattern.length)
+
+
+@helper
+def first_row_above(index: Resident, low: int, high: int, pattern: Pattern, order: int) -> int:
+    """The first row whose window compares above `order` with the pattern."""
+    while low < high:
+        middle = (low + high) >> 1
+        if compare_row(index, middle, pattern) <= order:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def find_windows(probe: int, index: Resident, probes: Probes, anchors: I64, lows: I64, sizes: I64) -> None:
+    """For each probe: the resident rows that start with it or, if it is over k long, equal its anchor."""
+    start = probes.starts[probe]
+    length = min(probes.lengths[probe], index.span)
+    anchor = choose_anchor(index, probes.bases, start, probes.lengths[probe])
+    low, high = prefix_rows(index, probes.bases, start + anchor, length)
+    low = max(low, index.first_row)
+    high = max(low, min(high, index.first_row + len(index.rows))) if length else low
+    pattern = Pattern(probes.bases, start + anchor, length)
+    low = first_row_above(index, low, high, pattern, order=-1)
+    # Most probes occur once or never, so gallop to the end of the range.
+    reach = 1
+    while low + reach <= high:
+        if compare_row(index, low + reach - 1, pattern):
+            high = low + reach - 1
+        reach *= 2
+    high = first_row_above(index, low + reach // 4, high, pattern, order=0)
+    anchors[probe] = anchor
+    lows[probe] = low
+    sizes[probe] = high - low
+
+
+@helper
+def within_one_run(edges: I64, start: int, end: int) -> bool:
+    """Runs start at the even edges and end at the odd ones."""
+    edge = owner_of(edges, start)
+    return edge & 1 == 0 and edges[edge] <= start and end <= edges[edge + 1]
+
+
+@helper
+def occurs_at(index: Resident, probes: Probes, probe: int, position: int) -> bool:
+    return (
+        compare_bases(index.bases, position, probes.bases, probes.starts[probe], probes.lengths[probe]) == 0
+    )
+
+
+@helper
+def hit_key(probes: Probes, probe: int, position: int) -> int:
+    return (probes.first_query + number_of(probe)) << QUERY_SHIFT | position << 1 | strand_of(probe)
+
+
+@kernel
+def verify_windows(
+    item: int, index: Resident, probes: Probes, anchors: I64, candidates: Candidates, hits: Hits
+) -> None:
+    """For each candidate row: its hit, and whether the whole probe matches there."""
+    probe, row = candidate_at(candidates, item)
+    position = window_start(index, row) - anchors[probe]
+    length = probes.lengths[probe]
+    hits.keys[item] = hit_key(probes, probe, position)
+    hits.found[item] = length <= index.span or (
+        within_one_run(index.runs, position, position + length) and occurs_at(index, probes, probe, position)
+    )
+
+
+class Heads(NamedTuple):
+    """The probes that are shorter than k, sorted by their first `length` bases: all of them, or 32."""
+
+    keys: U64
+    probes: U32
+    length: int
+
+
+@kernel
+def read_heads(item: int, probes: Probes, heads: Heads) -> None:
+    """For each short probe: its first bases, as a sort key."""
+    heads.keys[item] = word_at(probes.bases, probes.starts[heads.probes[item]]) & top_bases(heads.length)
+
+
+@helper
+def tail_at(index: Resident, heads: Heads, tail: int) -> tuple[int, int]:
+    """A position too near its run's end to start a window, and the bases left there: 0 if it is outside."""
+    per_run = index.span - heads.length
+    run = tail // per_run
+    room = heads.length + tail % per_run
+    position = run_end(index, run) - room
+    return position, room if position >= run_start(index, run) else 0
+
+
+@helper
+def heads_below(heads: Heads, low: int, key: int, or_equal: bool) -> int:
+    high = len(heads.keys)
+    while low < high:
+        middle = (low + high) >> 1
+        if below(heads.keys[middle], key) or (or_equal and heads.keys[middle] == key):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def find_heads(item: int, index: Resident, heads: Heads, first_tail: int, lows: I64, sizes: I64) -> None:
+    """For each position in the last k - 1 bases of a run: the range of short probes that may start there."""
+    position, room = tail_at(index, heads, first_tail + item)
+    low = 0
+    high = 0
+    if room:
+        key = word_at(index.bases, position) & top_bases(heads.length)
+        low = heads_below(heads, 0, key, or_equal=False)
+        if low < len(heads.keys) and heads.keys[low] == key:
+            high = heads_below(heads, low, key, or_equal=True)
+    lows[item] = low
+    sizes[item] = max(0, high - low)
+
+
+@kernel
+def verify_tails(
+    item: int,
+    index: Resident,
+    probes: Probes,
+    heads: Heads,
+    first_tail: int,
+    candidates: Candidates,
+    hits: Hits,
+) -> None:
+    """For each candidate pair of such a position and a short probe: its hit, and whether it matches."""
+    tail, head = candidate_at(candidates, item)
+    probe = heads.probes[head]
+    position, room = tail_at(index, heads, first_tail + tail)
+    hits.keys[item] = hit_key(probes, probe, position)
+    hits.found[item] = 0 < probes.lengths[probe] <= room and occurs_at(index, probes, probe, position)

@@ -1,0 +1,131 @@
+"""Writes sorted blocks into the shards of an index, and joins those."""
+
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sortig.compute.engine import Engine
+from sortig.compute.kernel.language import U32, U64, UInt, kernel, lsr
+from sortig.index.layout import bucket_bases, bucket_dtype
+from sortig.index.names import write_sequences
+from sortig.index.table import Index
+from sortig.io.arrays import ArrayWriter
+from sortig.io.folders import Folder
+from sortig.sequence.dataset import Dataset
+from sortig.sort.blocks import Block
+from sortig.sort.budget import position_dtype
+from sortig.sort.extraction import Rows
+from sortig.sort.keys import by_row
+from sortig.sort.shard import check_shards, join_arrays
+from sortig.sort.table import TableSettings
+from sortig.sort.windows import Windows
+
+
+class Leads(NamedTuple):
+    """The first words of a block's keys."""
+
+    words: U64
+    order: U32
+    """The row at each sorted place; empty if the words are sorted."""
+    first_row: int
+    """The block's place in the shard."""
+
+
+class IndexOutput:
+    """Positions in sorted order, and where each bucket that starts in this shard does so among them."""
+
+    def __init__(self, windows: Windows, size: int, capacity: int, folder: Folder, files: ExitStack) -> None:
+        self._windows, self._capacity = windows, capacity
+        self.position_dtype: np.dtype | None = position_dtype(size)
+        self._bucket_bases = bucket_bases(windows.table, size)
+        self._positions = files.enter_context(ArrayWriter(folder / "permutation.npy", position_dtype(size)))
+        self._buckets = files.enter_context(ArrayWriter(folder / "buckets.npy", bucket_dtype(size)))
+
+    def add(self, block: Block) -> None:
+        device = self._windows.device
+        with device.recorder.stage(
+            "write", items=block.items, bytes=block.items * self._positions.dtype.itemsize
+        ):
+            self._add_buckets(block)
+            if block.positions is None:
+                self._stream_one_key(block)
+            else:
+                self._positions.append(device, block.positions)
+
+    def facts(self) -> dict[str, Any]:
+        return {}
+
+    def _add_buckets(self, block: Block) -> None:
+        device, table = self._windows.device, self._windows.table
+        keys_per_bucket = 4 ** (table.key_bases - self._bucket_bases)
+        first, end = -(-block.keys.low // keys_per_bucket), block.keys.high // keys_per_bucket + 1
+        words = device.empty(0, np.uint64) if block.rows is None else block.rows.data[: block.items]
+        order = device.empty(0, np.uint32) if block.order is None else block.order
+        leads = Leads(words, order, first_row=self._positions.rows)
+        for start in range(first, end, self._capacity):
+            out = device.empty(min(self._capacity, end - start), self._buckets.dtype)
+            device.run(_find_buckets, len(out), start, self._bucket_bases, leads, out)
+            self._buckets.append(device, out)
+
+    def _stream_one_key(self, block: Block) -> None:
+        """Its windows are found in order of position, which is their sorted order."""
+        if not (capacity := min(self._capacity, block.items)):
+            return
+        device = self._windows.device
+        no_keys = by_row(device.empty(0, np.uint64), 1)
+        rows = Rows(no_keys, device.empty(capacity, self._positions.dtype), capacity)
+        for choice in self._windows.choices(block.keys):
+            for done in range(0, choice.items, capacity):
+                self._windows.write(choice, -done, rows)
+                self._positions.append(device, rows.positions[: choice.items - done])
+
+
+def merge_index(dataset: Dataset, table: TableSettings, shards: Sequence[Folder], engine: Engine) -> Index:
+    packed, folder = dataset.packed, Folder.temporary(engine.tmp_dir)
+    windows = check_shards(shards, dataset, table, engine)
+    with engine.recorder.stage("merge", items=windows), ThreadPoolExecutor(engine.threads) as pool:
+        tasks: list[Future[Any]] = [
+            pool.submit(join_arrays, shards, folder, "permutation.npy", position_dtype(packed.size)),
+            pool.submit(shutil.copyfile, packed.folder / "bases.npy", folder / "bases.npy"),
+            pool.submit(lambda: folder.write_array("runs.npy", packed.runs(engine.threads).view(np.uint64))),
+            pool.submit(write_sequences, dataset.files, folder),
+        ]
+        with ArrayWriter(folder / "buckets.npy", bucket_dtype(packed.size)) as buckets:
+            before = 0
+            for shard in shards:
+                buckets.append_host(np.load(shard / "buckets.npy") + buckets.dtype.type(before))
+                before += shard.facts["items"]
+            buckets.append_host(np.array([windows], buckets.dtype))
+        for task in tasks:
+            task.result()
+    folder.seal(
+        "index",
+        k=None if table.seed else table.k,
+        seed=table.seed,
+        step=table.step,
+        softmask="skip" if table.skip_lowercase else "keep",
+        bases=packed.size,
+        records=packed.records,
+        windows=windows,
+        bucket_bases=bucket_bases(table, packed.size),
+    )
+    engine.recorder.summary["windows"] = windows
+    return Index(folder, engine.recorder.summary)
+
+
+@kernel
+def _find_buckets(item: int, first: int, bases: int, leads: Leads, out: UInt) -> None:
+    """For each bucket from `first` on: the row at which it starts."""
+    low, high = 0, len(leads.words)
+    while low < high:
+        middle = (low + high) >> 1
+        lead = leads.words[leads.order[middle] if len(leads.order) else middle]
+        if lsr(lsr(lead, 1), 63 - 2 * bases) < first + item:
+            low = middle + 1
+        else:
+            high = middle
+    out[item] = leads.first_row + low

@@ -1,1 +1,0 @@
-"""Reads FASTA and FASTQ files, plain or compressed, into bases, names and lengths."""

@@ -1,0 +1,1 @@
+"""Files: FASTA and FASTQ, compression, stored folders and arrays, and text."""

@@ -1,0 +1,106 @@
+"""NumPy files that grow block by block, and whose length is known only at the end."""
+
+import io
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.io.files import naming
+from sortig.io.huge_pages import map_for_writing, maps_huge_pages
+from sortig.io.positional import write_at
+
+if TYPE_CHECKING:
+    from sortig.compute.device.base import Array, Device
+
+# NumPy pads a header so that the first axis can grow without moving the data.
+HEADER_BYTES = 128
+COPY_BYTES = 1 << 30
+# With fewer of either, plain writes are as quick.
+MAPPED_THREADS, LEAST_MAPPED_BYTES = 3, 16 << 20
+MOST_MAPPED_BYTES = 512 << 20
+"""At a time, since mapped pages count as the job's memory."""
+
+
+class ArrayWriter:
+    """Appends to a .npy file, new or not. `columns` makes it two-dimensional."""
+
+    def __init__(self, path: Path, dtype: DTypeLike, columns: int | None = None) -> None:
+        self._path, self.dtype, self._columns = path, np.dtype(dtype), columns
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        self._end = max(os.fstat(self._descriptor).st_size, HEADER_BYTES)
+        # Writes to one file take turns in the kernel, where each thread that waits burns a core.
+        self._turn = threading.Semaphore(2)
+        self.all_zero = True
+        """Whether all that `append_sparse` was given is zero."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                self._write_header()
+        finally:
+            os.close(self._descriptor)
+
+    @property
+    def rows(self) -> int:
+        return (self._end - HEADER_BYTES) // self.dtype.itemsize // (self._columns or 1)
+
+    def append(self, device: "Device", array: "Array") -> None:
+        is_large = device.threads >= MAPPED_THREADS and array.nbytes >= LEAST_MAPPED_BYTES
+        if is_large and maps_huge_pages(self._path.parent):
+            items = MOST_MAPPED_BYTES // self.dtype.itemsize
+            for first in range(0, len(array), items):
+                self._append_mapped(device, array[first : first + items])
+        else:
+            start = self._claim(array)
+            device.drain(array, lambda at, piece: self._write(start + at, piece.data))
+
+    def append_sparse(self, device: "Device", array: "Array") -> None:
+        """Leave a hole for an array of zeros."""
+        if device.any(array):
+            self.all_zero = False
+            self.append(device, array)
+        else:
+            self._claim(array)
+
+    def append_host(self, values: np.ndarray) -> None:
+        self._write(self._claim(values), values.reshape(-1).view(np.uint8).data)
+
+    def append_file(self, path: Path) -> None:
+        """Append another writer's finished file."""
+        os.lseek(self._descriptor, self._end, os.SEEK_SET)
+        with path.open("rb") as source, naming(self._path):
+            at = HEADER_BYTES
+            while sent := os.sendfile(self._descriptor, source.fileno(), at, COPY_BYTES):
+                at += sent
+        self._end += at - HEADER_BYTES
+
+    def _claim(self, array: "Array") -> int:
+        if array.dtype != self.dtype:
+            raise TypeError(f"{self._path} holds {self.dtype}, not {array.dtype}")
+        start, self._end = self._end, self._end + array.nbytes
+        return start
+
+    def _append_mapped(self, device: "Device", array: "Array") -> None:
+        with naming(self._path):
+            out = map_for_writing(self._descriptor, self._claim(array), array.nbytes)
+        device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
+
+    def _write(self, offset: int, data: memoryview) -> None:
+        with naming(self._path), self._turn:
+            write_at(self._descriptor, offset, data)
+
+    def _write_header(self) -> None:
+        shape = (self.rows,) if self._columns is None else (self.rows, self._columns)
+        facts = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(header := io.BytesIO(), facts)
+        assert header.tell() == HEADER_BYTES
+        self._write(0, header.getbuffer())
+        with naming(self._path):
+            os.ftruncate(self._descriptor, self._end)

@@ -1,0 +1,245 @@
+"""Inflates gzip (RFC 1952) from any block on, without the 32 KB of text before it.
+
+The output is 16-bit symbols. Those below 256 are bytes; 256 + i stands for byte i of the unknown window, and
+matches copy it like any other. One look-up a symbol gives the text, once the window is known. This is the
+method of pugz (Kerbiriou and Chikhi) and rapidgzip (Knespel and Brunst).
+"""
+
+from typing import NamedTuple
+
+from sortig.compute.kernel.language import U8, U16, find_byte, helper, kernel, local, lsr, trailing_zeros
+from sortig.compute.kernel.structs import Struct, Structs
+from sortig.io.huffman import (
+    END_OF_BLOCK,
+    FAST_MASK,
+    INVALID,
+    LITERAL,
+    LONG_CODE,
+    Codes,
+    build_tables,
+    load,
+    long_entry,
+    may_hold_lengths,
+    peek,
+    read_lengths,
+    set_fixed_lengths,
+    value_of,
+)
+
+WINDOW = 2**15
+TRAILER_BYTES = 8
+SPARE_BYTES = 2**10
+"""A block's header is read before it is checked against the end of the data."""
+COPY_SYMBOLS = 16
+SPARE_SYMBOLS = 258 + COPY_SYMBOLS + 2
+SEARCH_BITS = 40
+
+# What is due; the last two are faults.
+HEADER, BLOCK, STORED, CODED, TRAILER, BAD_HEADER, BAD_BLOCK = range(7)
+
+MAGIC = 0x088B1F
+HAS_CRC, HAS_EXTRA, HAS_NAME, HAS_COMMENT = 2, 4, 8, 16
+STORED_TYPE, FIXED_TYPE, DYNAMIC_TYPE = range(3)
+
+
+class InflateState(Struct):
+    bit: int
+    due: int
+    """What comes at that bit."""
+    is_last: int
+    """Whether the block is its member's last."""
+    stored_left: int
+    """The bytes left of a stored block."""
+    symbols: int
+    """This and the next are the next free place in each output."""
+    trailers: int
+    header_at: int
+    """The byte of the latest header."""
+
+
+class Trailer(Struct):
+    end: int
+    """Where its member ends in the symbols."""
+    sums: int
+    """CRC-32 in the low half, size in the high."""
+
+
+class Inflated(NamedTuple):
+    symbols: U16
+    """The window's own symbols come first."""
+    trailers: Structs[Trailer]
+
+
+@helper
+def _read_header(data: U8, size: int, state: InflateState) -> int:
+    at = state.bit >> 3
+    while at < size and not data[at]:
+        at += 1
+    state.bit = 8 * at
+    if (load(data, at) ^ MAGIC) & (1 << 8 * min(size - at, 3)) - 1:
+        state.due = BAD_HEADER
+        return 0
+    flags, end = data[at + 3], at + 10
+    if flags & HAS_EXTRA:
+        end += 2 + (load(data, end) & 0xFFFF)
+    for _ in range(bool(flags & HAS_NAME) + bool(flags & HAS_COMMENT)):
+        end = find_byte(data, 0, min(end, size), size) + 1
+    end += 2 if flags & HAS_CRC else 0
+    if end > size:
+        return 0
+    state.bit, state.due, state.header_at = 8 * end, BLOCK, at
+    return 1
+
+
+@helper
+def _start_block(data: U8, limit: int, state: InflateState, codes: Codes) -> int:
+    start = peek(data, state.bit)
+    kind, bit, is_sound = start >> 1 & 3, state.bit + 3, 0
+    if kind == STORED_TYPE:
+        at = bit + 7 >> 3
+        sizes, bit = load(data, at), 8 * at + 32
+        is_sound, state.stored_left = (sizes ^ sizes >> 16) & 0xFFFF == 0xFFFF, sizes & 0xFFFF
+    elif kind == FIXED_TYPE:
+        set_fixed_lengths(codes.lengths)
+        is_sound = 1
+    elif kind == DYNAMIC_TYPE:
+        is_sound, bit = read_lengths(data, bit, codes)
+    if bit > limit:
+        return 0
+    state.bit, state.is_last = bit, start & 1
+    state.due = BAD_BLOCK if not is_sound else STORED if kind == STORED_TYPE else CODED
+    return is_sound
+
+
+@helper
+def _end_block(state: InflateState) -> None:
+    state.due = TRAILER if state.is_last else BLOCK
+
+
+@helper
+def _copy_stored(data: U8, limit: int, state: InflateState, symbols: U16) -> int:
+    at, to = state.bit >> 3, state.symbols
+    count = max(min(state.stored_left, min((limit >> 3) - at, len(symbols) - to)), 0)
+    for i in range(count):
+        symbols[to + i] = data[at + i]
+    state.bit, state.symbols, state.stored_left = 8 * (at + count), to + count, state.stored_left - count
+    if state.stored_left:
+        return 0
+    _end_block(state)
+    return 1
+
+
+@helper
+def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
+    """It may write past the match: whole vectors are quicker than exact counts."""
+    if distance >= min(length, COPY_SYMBOLS):
+        held = local(COPY_SYMBOLS)
+        at = to
+        while True:
+            for i in range(COPY_SYMBOLS):
+                held[i] = symbols[at - distance + i]
+            for i in range(COPY_SYMBOLS):
+                symbols[at + i] = held[i]
+            at += COPY_SYMBOLS
+            if at >= to + length:
+                break
+    elif distance == 1:
+        symbol, at = symbols[to - 1], to
+        while at < to + length:
+            for i in range(COPY_SYMBOLS):
+                symbols[at + i] = symbol
+            at += COPY_SYMBOLS
+    else:
+        for at in range(to, to + length):
+            symbols[at] = symbols[at - distance]
+
+
+@helper
+def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16) -> int:
+    if not build_tables(codes):
+        state.due = BAD_BLOCK
+        return 0
+    to, full, entry = state.symbols, len(symbols) - SPARE_SYMBOLS, 0
+    bit = state.bit
+    while bit < limit and to <= full:
+        ahead = peek(data, bit)
+        entry = codes.literals[ahead & FAST_MASK]
+        if entry & LONG_CODE:
+            entry = long_entry(codes.literals, ahead)
+        length = value_of(entry, ahead)
+        ahead, bit = lsr(ahead, entry & 63), bit + (entry & 63)
+        if entry & LITERAL:
+            symbols[to] = entry >> 16
+            to += 1
+            continue
+        if entry & (END_OF_BLOCK | INVALID):
+            break
+        entry = codes.distances[ahead & FAST_MASK]
+        if entry & (LONG_CODE | INVALID):
+            entry = long_entry(codes.distances, ahead)
+            if entry & INVALID:
+                break
+        _copy_match(symbols, to, value_of(entry, ahead), length)
+        bit, to = bit + (entry & 63), to + length
+    state.bit, state.symbols = bit, to
+    if entry & INVALID:
+        state.due = BAD_BLOCK
+    elif entry & END_OF_BLOCK:
+        _end_block(state)
+    return entry & END_OF_BLOCK
+
+
+@helper
+def _read_trailer(data: U8, size: int, state: InflateState, trailers: Structs[Trailer]) -> int:
+    at, count = state.bit + 7 >> 3, state.trailers
+    if at + TRAILER_BYTES > size or count == len(trailers):
+        return 0
+    trailers[count] = Trailer(end=state.symbols, sums=load(data, at))
+    state.bit, state.due, state.trailers = 8 * (at + TRAILER_BYTES), HEADER, count + 1
+    return 1
+
+
+@kernel
+def inflate(_: int, data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
+    """One item: inflate until a dynamic block at or past bit `stop`, a fault, or an array's end."""
+    # A trailer follows every block, so this margin is there even at the end of a file.
+    limit = 8 * (size - TRAILER_BYTES)
+    goes_on = 1
+    while goes_on:
+        if state.due == HEADER:
+            goes_on = _read_header(data, size, state)
+        elif state.due == BLOCK:
+            is_at_stop = state.bit >= stop and peek(data, state.bit) >> 1 & 3 == DYNAMIC_TYPE
+            goes_on = not is_at_stop and _start_block(data, limit, state, codes)
+        elif state.due == STORED:
+            goes_on = _copy_stored(data, limit, state, out.symbols)
+        elif state.due == CODED:
+            goes_on = _decode(data, limit, state, codes, out.symbols)
+        else:
+            goes_on = _read_trailer(data, size, state, out.trailers)
+
+
+@kernel
+def find_block(_: int, data: U8, stop: int, state: InflateState, codes: Codes) -> None:
+    """One item: move to the first bit at which a valid dynamic block seems to start, or to `stop`."""
+    state.bit = stop
+    for first in range(0, stop, SEARCH_BITS):
+        ahead = peek(data, first)
+        too_many_literals = ahead >> 4 & ahead >> 5 & ahead >> 6 & ahead >> 7
+        too_many_distances = ahead >> 9 & ahead >> 10 & ahead >> 11 & ahead >> 12
+        places = ahead >> 2 & ~(ahead >> 1 | too_many_literals | too_many_distances)
+        places &= (1 << min(SEARCH_BITS, stop - first)) - 1
+        while places:
+            bit, places = first + trailing_zeros(places), places & places - 1
+            if may_hold_lengths(data, bit + 3):
+                is_sound, _ = read_lengths(data, bit + 3, codes)
+                if is_sound and build_tables(codes):
+                    state.bit = bit
+                    return
+
+
+@kernel
+def resolve(_: int, symbols: U16, meanings: U8, text: U8) -> None:
+    """One item: turn symbols into text."""
+    for i in range(len(symbols)):
+        text[i] = meanings[symbols[i]]

@@ -1,0 +1,182 @@
+"""The prefix codes of a deflate block (RFC 1951): reading their lengths, and tables to decode them.
+
+A table holds an entry for each value of the next FAST_BITS bits, then, for the rare longer codes, the
+number of codes of each length and their entries in code order. An entry is
+
+    | value: 15 bits | flags: 4 | bits of the code: 4 | unused: 2 | bits of the code and its extra: 6 |
+"""
+
+from typing import NamedTuple
+
+from sortig.compute.kernel.language import I32, U8, byte_swap, helper, local, lsr
+
+LONGEST_CODE = 15
+FAST_BITS = 11
+FAST_MASK = 2**FAST_BITS - 1
+COUNTS_AT = 2**FAST_BITS
+ENTRIES_AT = COUNTS_AT + LONGEST_CODE + 1
+
+LITERAL, END_OF_BLOCK, LONG_CODE, INVALID = 0x1000, 0x2000, 0x4000, 0x8000
+END_SYMBOL = 256
+LITERAL_SYMBOLS, DISTANCE_SYMBOLS, LENGTH_SYMBOLS = 288, 32, 19
+CODE_SYMBOLS = LITERAL_SYMBOLS + DISTANCE_SYMBOLS
+TABLE_CELLS = ENTRIES_AT + LITERAL_SYMBOLS
+
+
+class Codes(NamedTuple):
+    lengths: U8
+    """Of the literal and length symbols, then of the distance symbols."""
+    literals: I32
+    distances: I32
+
+
+@helper
+def load(data: U8, at: int) -> int:
+    """Eight bytes, the first lowest; it compiles to one load."""
+    low = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
+    return low | data[at + 4] << 32 | data[at + 5] << 40 | data[at + 6] << 48 | data[at + 7] << 56
+
+
+@helper
+def peek(data: U8, bit: int) -> int:
+    """At least the next 57 bits."""
+    return lsr(load(data, bit >> 3), bit & 7)
+
+
+@helper
+def _meaning(symbol: int, alphabet: int) -> int:
+    """A symbol's entry, but for the bits of its code."""
+    if alphabet == DISTANCE_SYMBOLS:
+        extra = max(symbol - 2, 0) >> 1
+        value = 1 + (symbol if symbol < 2 else (2 + (symbol & 1)) << extra)
+        return value << 16 | extra if symbol < 30 else INVALID
+    if symbol < END_SYMBOL:
+        return symbol << 16 | LITERAL
+    if symbol == END_SYMBOL:
+        return END_OF_BLOCK
+    rank = symbol - END_SYMBOL - 1
+    if rank >= 28:
+        return 258 << 16 if rank == 28 else INVALID
+    extra = max(rank - 4, 0) >> 2
+    return (3 + (rank if rank < 4 else (4 + (rank & 3)) << extra)) << 16 | extra
+
+
+@helper
+def _reverse(code: int, bits: int) -> int:
+    code = (code & 0x5555) << 1 | code >> 1 & 0x5555
+    code = (code & 0x3333) << 2 | code >> 2 & 0x3333
+    code = (code & 0x0F0F) << 4 | code >> 4 & 0x0F0F
+    return lsr(byte_swap(code), 64 - bits)
+
+
+@helper
+def _build(lengths: U8, first: int, alphabet: int, table: I32) -> int:
+    """Fill `table`, if the lengths make a whole code, or the lone code or none that deflate allows."""
+    for bits in range(LONGEST_CODE + 1):
+        table[COUNTS_AT + bits] = 0
+    for symbol in range(alphabet):
+        table[COUNTS_AT + lengths[first + symbol]] += 1
+    places = local(LONGEST_CODE + 1)
+    used, unused = 0, 1
+    for bits in range(1, LONGEST_CODE + 1):
+        places[bits] = ENTRIES_AT + used
+        used, unused = used + table[COUNTS_AT + bits], 2 * unused - table[COUNTS_AT + bits]
+    if unused and not (used <= 1 and used == table[COUNTS_AT + 1]):
+        return 0
+    for symbol in range(alphabet):
+        bits = lengths[first + symbol]
+        if bits:
+            table[places[bits]] = _meaning(symbol, alphabet) + (bits << 8) + bits
+            places[bits] += 1
+    # Each bit more doubles the table, and then adds the codes of that length.
+    table[0] = LONG_CODE
+    code, place = 0, ENTRIES_AT
+    for bits in range(1, FAST_BITS + 1):
+        half = 1 << bits - 1
+        for i in range(half):
+            table[half + i] = table[i]
+        for _ in range(table[COUNTS_AT + bits]):
+            table[_reverse(code, bits)] = table[place]
+            code, place = code + 1, place + 1
+        code <<= 1
+    return 1
+
+
+@helper
+def long_entry(table: I32, ahead: int) -> int:
+    """The entry of the code that the bits `ahead` start with, found a bit at a time."""
+    rank, place = 0, ENTRIES_AT
+    for bits in range(1, LONGEST_CODE + 1):
+        rank, count = 2 * rank + (ahead >> bits - 1 & 1), table[COUNTS_AT + bits]
+        if rank < count:
+            return table[place + rank]
+        rank, place = rank - count, place + count
+    return INVALID
+
+
+@helper
+def value_of(entry: int, ahead: int) -> int:
+    return (entry >> 16) + ((ahead & (1 << (entry & 63)) - 1) >> (entry >> 8 & 15))
+
+
+@helper
+def build_tables(codes: Codes) -> int:
+    return (
+        codes.lengths[END_SYMBOL]
+        and _build(codes.lengths, 0, LITERAL_SYMBOLS, codes.literals)
+        and _build(codes.lengths, LITERAL_SYMBOLS, DISTANCE_SYMBOLS, codes.distances)
+    )
+
+
+@helper
+def set_fixed_lengths(lengths: U8) -> None:
+    for symbol in range(CODE_SYMBOLS):
+        lengths[symbol] = (
+            5 if symbol >= 288 else 7 if 256 <= symbol < 280 else 9 if 144 <= symbol < 256 else 8
+        )
+
+
+@helper
+def may_hold_lengths(data: U8, bit: int) -> int:
+    """Whether the header at `bit` starts with a whole code: a quick test that few other places pass."""
+    fields = peek(data, bit + 14) & (1 << 3 * (4 + (peek(data, bit) >> 10 & 15))) - 1
+    filled = 0
+    for i in range(LENGTH_SYMBOLS):
+        filled += 128 >> (fields >> 3 * i & 7) & 127
+    return filled == 128
+
+
+@helper
+def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
+    """Read a dynamic block's header. Gives whether it is sound, and the bit at which reading stopped."""
+    ahead = peek(data, bit)
+    literals, distances, fields = 257 + (ahead & 31), 1 + (ahead >> 5 & 31), 4 + (ahead >> 10 & 15)
+    ahead, bit = peek(data, bit + 14), bit + 14 + 3 * fields
+    for i in range(LENGTH_SYMBOLS):
+        # The order is 16, 17, 18, 0, then outwards from 8: 8, 7, 9, 6 and so on.
+        symbol = (16 + i) % LENGTH_SYMBOLS if i < 4 else 9 - (i >> 1) if i & 1 else 6 + (i >> 1)
+        codes.lengths[symbol] = ahead >> 3 * i & 7 if i < fields else 0
+    if literals > 286 or distances > 30 or not _build(codes.lengths, 0, LENGTH_SYMBOLS, codes.literals):
+        return 0, bit
+    for symbol in range(CODE_SYMBOLS):
+        codes.lengths[symbol] = 0
+    done, length = 0, 0
+    while done < literals + distances:
+        ahead = peek(data, bit)
+        entry = codes.literals[ahead & FAST_MASK]
+        symbol, times = entry >> 16, 1
+        ahead, bit = ahead >> (entry & 63), bit + (entry & 63)
+        if symbol < 16:
+            length = symbol
+        elif symbol == 16:
+            times, bit = 3 + (ahead & 3), bit + 2
+        elif symbol == 17:
+            length, times, bit = 0, 3 + (ahead & 7), bit + 3
+        else:
+            length, times, bit = 0, 11 + (ahead & 127), bit + 7
+        if entry & LONG_CODE or (symbol == 16 and not done) or done + times > literals + distances:
+            return 0, bit
+        for i in range(done, done + times):
+            codes.lengths[i if i < literals else LITERAL_SYMBOLS + i - literals] = length
+        done += times
+    return 1, bit

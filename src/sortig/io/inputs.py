@@ -1,0 +1,91 @@
+"""The user's files, and how to tell later whether one has changed."""
+
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from isal.isal_zlib import crc32, crc32_combine
+
+from sortig.compute.cache import cached
+from sortig.compute.limits import usable_cores
+
+Role = Literal["files", "r1", "r2", "interleaved"]
+
+SPAN_BYTES, PIECE_BYTES = 64 << 20, 1 << 20
+REMEMBERED_BYTES = 1 << 20
+"""A smaller file is quick to read again, and may be rewritten within one tick of the clock."""
+
+
+class InputFile(NamedTuple):
+    """The nth `r1` of a dataset is the mate of its nth `r2`."""
+
+    role: Role
+    path: str
+    """As the user spells it."""
+    location: str
+    """Where it is opened."""
+
+    def is_named_as(self, other: "InputFile") -> bool:
+        return self.path == other.path or os.path.abspath(self.location) == os.path.abspath(other.location)
+
+
+class FileStatus(NamedTuple):
+    size: int
+    inode: int
+    mtime_ns: int
+    ctime_ns: int
+    """Any write moves it, and no program can set it back."""
+
+
+class InputStamp(NamedTuple):
+    """A file as it was read."""
+
+    file: InputFile
+    status: FileStatus | None
+    """None for a pipe."""
+    crc: int | None
+    """Of all its bytes."""
+
+    @classmethod
+    def parse(cls, stored: Any) -> "InputStamp":
+        return cls(InputFile(*stored[0]), stored[1] and FileStatus(*stored[1]), stored[2])
+
+    def matches(self, location: str) -> bool:
+        """Whether a file holds what was read. Its content is read again only if its status has changed."""
+        now = file_status(location)
+        if not now or not self.status or now.size != self.status.size:
+            return False
+        if now.size < REMEMBERED_BYTES:
+            return file_crc(location, 1) == self.crc
+        return now == self.status or _remembered_crc(location, now) == self.crc
+
+
+def file_status(location: str) -> FileStatus | None:
+    """None unless it is a plain file that can be read."""
+    if not os.access(location, os.R_OK) or not stat.S_ISREG((found := os.stat(location)).st_mode):
+        return None
+    return FileStatus(found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+
+
+def file_crc(location: str, threads: int) -> int:
+    with open(location, "rb") as file, ThreadPoolExecutor(threads) as pool:
+        size, total = os.fstat(file.fileno()).st_size, 0
+
+        def of_span(start: int) -> tuple[int, int]:
+            crc, end = 0, min(start + SPAN_BYTES, size)
+            for at in range(start, end, PIECE_BYTES):
+                crc = crc32(os.pread(file.fileno(), min(PIECE_BYTES, end - at), at), crc)
+            return crc, end - start
+
+        for span in (pool.map if size > SPAN_BYTES else map)(of_span, range(0, size, SPAN_BYTES)):
+            total = crc32_combine(total, *span)
+        return total
+
+
+@cache
+def _remembered_crc(location: str, status: FileStatus) -> int:
+    """So a copied or touched file is read once, and not by every later run."""
+    name = "-".join(map(str, ["crc", *status]))
+    return int(cached(name, lambda: str(file_crc(location, usable_cores())).encode()))

@@ -1,0 +1,93 @@
+"""UCSC's 2bit format, read as the FASTA that it stands for."""
+
+import os
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.io.compression import corrupt, truncated
+
+BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}
+"""By the file's signature."""
+OFFSET_CODES = {0: "I", 1: "Q"}
+"""By its version."""
+PIECE_BASES = 1 << 20
+FOUR_LETTERS = (
+    np.frombuffer(b"TCAG", np.uint8)[np.arange(256)[:, None] >> [6, 4, 2, 0] & 3]
+    .copy()
+    .view(np.uint32)
+    .ravel()
+)
+LOWERCASE = 32
+
+
+class Blocks(NamedTuple):
+    """The starts and the ends of stretches, each sorted."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def cover(self, first: int, end: int) -> np.ndarray | None:
+        """Which of these bases lie in one; None if none does."""
+        opened, closed = (edges.searchsorted([first, end - 1], "right") for edges in self)
+        if opened[1] == closed[0]:
+            return None
+        steps = np.zeros(end - first, np.int32)
+        steps[0] = opened[0] - closed[0]
+        np.add.at(steps, self.starts[slice(*opened)] - first, 1)
+        np.add.at(steps, self.ends[slice(*closed)] - first, -1)
+        return steps.cumsum(dtype=np.int32) > 0
+
+
+class _Reader:
+    def __init__(self, descriptor: int, order: str, at: int) -> None:
+        self._descriptor, self._order, self._at, self._size = (
+            descriptor,
+            order,
+            at,
+            os.fstat(descriptor).st_size,
+        )
+
+    def take(self, size: int) -> bytes:
+        if self._at + size > self._size:
+            raise truncated("2bit")
+        self._at += size
+        return os.pread(self._descriptor, size, self._at - size)
+
+    def number(self, code: str = "I") -> int:
+        return struct.unpack(self._order + code, self.take(struct.calcsize(self._order + code)))[0]
+
+    def blocks(self, length: int) -> Blocks:
+        starts, sizes = (
+            np.frombuffer(self.take(8 * self.number()), f"{self._order}u4").reshape(2, -1).astype(np.int64)
+        )
+        if (starts + sizes > length).any():
+            raise corrupt("2bit", "a block of N or of lowercase runs past its record's end")
+        return Blocks(np.sort(starts), np.sort(starts + sizes))
+
+
+def fasta_pieces(descriptor: int, order: str) -> Iterator[bytes]:
+    index = _Reader(descriptor, order, 4)
+    version, count, _ = (index.number() for _ in range(3))
+    if version not in OFFSET_CODES:
+        raise corrupt("2bit", f"its version is {version}, and sortig reads 0 and 1")
+    for _ in range(count):
+        name = index.take(index.number("B"))
+        if b"\n" in name or b"\r" in name:
+            raise corrupt("2bit", "a name holds a line end")
+        record = _Reader(descriptor, order, index.number(OFFSET_CODES[version]))
+        length = record.number()
+        unknown, masked, _ = record.blocks(length), record.blocks(length), record.number()
+        yield b">" + name + b"\n"
+        for first in range(0, length, PIECE_BASES):
+            end = min(first + PIECE_BASES, length)
+            packed = np.frombuffer(record.take((end - first + 3) // 4), np.uint8)
+            letters = FOUR_LETTERS[packed].view(np.uint8)[: end - first]
+            if (inside := unknown.cover(first, end)) is not None:
+                letters[inside] = ord("N")
+            if (inside := masked.cover(first, end)) is not None:
+                letters |= inside.view(np.uint8) * np.uint8(LOWERCASE)
+            yield letters.tobytes()
+        yield b"\n"

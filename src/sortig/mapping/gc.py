@@ -1,0 +1,36 @@
+"""Depth against GC for some of a target's records. Each genome of a community is a cloud in that plot."""
+
+import numpy as np
+
+from sortig.compute.kernel.language import I64, U64, kernel
+from sortig.compute.kernel.native import call
+from sortig.sequence.bits import bit_at
+from sortig.sequence.dataset import Dataset
+from sortig.sequence.packed import base_at
+
+MOST_POINTS = 1500
+SAMPLED_BASES = 20_000
+"""From the middle of a longer record."""
+
+
+@kernel
+def _count_gc(_: int, text: U64, other: U64, spans: I64, counts: I64) -> None:
+    """One item: for each start and end, count the G and C, then all bases."""
+    for span in range(0, len(spans), 2):
+        for position in range(spans[span], spans[span + 1]):
+            counts[span] += 1 <= base_at(text, position) <= 2
+            counts[span + 1] += not bit_at(other, position)
+
+
+def depth_against_gc(target: Dataset, depths: np.ndarray) -> list[tuple[float, float, int]]:
+    """GC, depth and length. A record's chance to be shown grows with its length."""
+    bounds, size = target.bounds, target.packed.size
+    hits = np.arange(MOST_POINTS) * size // MOST_POINTS
+    shown = np.unique(bounds.searchsorted(hits[hits < size], "right") - 1)
+    lengths = np.diff(bounds)[shown]
+    starts = bounds[shown] + np.maximum(lengths - SAMPLED_BASES, 0) // 2
+    spans = np.column_stack([starts, starts + np.minimum(lengths, SAMPLED_BASES)])
+    counts = np.zeros_like(spans)
+    call(_count_gc, target.packed.bases, target.packed.other, spans.ravel(), counts.ravel())
+    gc = counts[:, 0] / np.maximum(counts[:, 1], 1)
+    return list(zip(gc.round(3).tolist(), depths[shown].round(2).tolist(), lengths.tolist(), strict=True))

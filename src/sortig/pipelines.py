@@ -1,0 +1,70 @@
+"""Each product's chain of jobs, in one process. The rules run the same jobs one at a time."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sortig.alignment.pipeline import Aligner
+from sortig.alignment.settings import AlignmentSettings
+from sortig.compute.engine import Engine
+from sortig.config.sizing import auto_shards, guess_bases
+from sortig.counts.output import CountsOutput, merge_counts
+from sortig.index.output import IndexOutput, merge_index
+from sortig.io.folders import Folder, Product
+from sortig.io.inputs import InputFile
+from sortig.io.streams import ingest
+from sortig.sequence.dataset import Dataset
+from sortig.sequence.packer import check_records, compress
+from sortig.sort.plan import plan_blocks
+from sortig.sort.shard import sort_shard
+from sortig.sort.table import TableSettings
+
+
+def pack(
+    name: str, files: Sequence[InputFile], engine: Engine, sequences: Mapping[str, str | bytes] | None = None
+) -> Dataset:
+    sizes = [max(guess_bases(file.location), 1) for file in files]
+    streams = engine.side_by_side(
+        {
+            f"ingest.{number}": (partial(ingest, file, sequences=sequences), sizes[number] / sum(sizes))
+            for number, file in enumerate(files)
+        }
+    )
+    with engine.job("compress") as job:
+        dataset = compress(name, streams, [file.role for file in files], job)
+        check_records(dataset, job)
+    for stream in streams:
+        engine.background.submit(shutil.rmtree, stream.path, ignore_errors=True)
+    return dataset
+
+
+def sort_table(dataset: Dataset, table: TableSettings, engine: Engine, shards: int | None = None) -> Any:
+    """An `Index` or a `CountTable`."""
+    shards = shards or auto_shards(dataset.bases, len(engine.usable_gpus()))
+    output, merge = (IndexOutput, merge_index) if table.name == "index" else (CountsOutput, merge_counts)
+    with engine.job(f"chunk.{table.name}") as job:
+        plan = plan_blocks(dataset, table, shards, job)
+    parts = engine.side_by_side(
+        {
+            f"sort.{table.name}.{shard}": (partial(sort_shard, dataset, plan, shard, output), 1 / shards)
+            for shard in range(shards)
+        }
+    )
+    with engine.job(f"merge.{table.name}") as job:
+        return merge(dataset, table, parts, job)
+
+
+def align(
+    target: Dataset, query: Dataset, settings: AlignmentSettings, forms: Sequence[str], engine: Engine
+) -> Product:
+    """A file for each of the `forms`."""
+
+    def seed(shard: int, job: Engine) -> Folder:
+        return Aligner(target, query, settings, job).seed(shard, shards)
+
+    shards = auto_shards(query.bases, len(engine.usable_gpus()))
+    seeds = {f"seed.{shard}@{query.name}": (partial(seed, shard), 1 / shards) for shard in range(shards)}
+    hits = engine.side_by_side(seeds) if shards > 1 else []
+    with engine.job(f"align.{forms[0]}@{query.name}") as job:
+        return Aligner(target, query, settings, job).align(hits, *forms)

@@ -1,1 +1,0 @@
-"""Reads the stored products: dumps, searches and the Python API."""

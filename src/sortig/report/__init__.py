@@ -1,0 +1,1 @@
+"""The TSV reports and the report page."""

@@ -1,0 +1,203 @@
+"""Rule `compress`: a dataset's characters become its packed reference."""
+
+import shutil
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.compute.device.base import Device
+from sortig.compute.engine import Engine
+from sortig.compute.kernel.language import I64, U64, byte_swap, helper, kernel, lsr
+from sortig.errors import SortigError
+from sortig.io.arrays import ArrayWriter
+from sortig.io.folders import Folder
+from sortig.io.inputs import InputFile, InputStamp, Role
+from sortig.io.records import Records, check_files
+from sortig.io.spool import Spool
+from sortig.io.streams import ingest
+from sortig.sequence.dataset import Dataset
+from sortig.sequence.packed import SPARE_WORDS, mix
+from sortig.sequence.reference import MASKS
+
+MAX_BASES = 2**42
+CPU_BASES_PER_THREAD = 500_000_000
+"""What a thread packs in the time that it takes to open a GPU and to close it."""
+SEGMENT_CHARACTERS = 1 << 29
+EACH_BYTE = 0x0101010101010101
+
+
+class Packed(NamedTuple):
+    bases: U64
+    other: U64
+    lower: U64
+    first: U64
+
+
+class Characters:
+    """The dataset's streams end to end, then zeros."""
+
+    def __init__(self, streams: Sequence[Folder]) -> None:
+        self._spools = [Spool(stream.path, "bases") for stream in streams]
+        self._starts = [0, *accumulate(spool.size for spool in self._spools)]
+        self.size = self._starts[-1]
+
+    def read_into(self, origin: int, offset: int, out: np.ndarray) -> None:
+        offset += origin
+        while len(out) and offset < self.size:
+            index = bisect_right(self._starts, offset) - 1
+            part = out[: self._starts[index + 1] - offset]
+            self._spools[index].read_into(offset - self._starts[index], part)
+            offset, out = offset + len(part), out[len(part) :]
+        out[:] = 0
+
+
+def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
+    """It takes the records out of the streams, whose bases are then of no more use."""
+    recorder = engine.recorder
+    files = [
+        Records(Folder(own / "records", "records"), role) for own, role in zip(streams, roles, strict=True)
+    ]
+    check_files(files)
+    for file in files:
+        for warning in file.warnings:
+            recorder.warn(warning)
+    summary = {
+        "records": sum(file.count for file in files),
+        "bases": sum(file.bases for file in files),
+        "skipped_bases": sum(file.skipped_bases for file in files),
+    }
+    if summary["bases"] > MAX_BASES:
+        raise SortigError(
+            f"{files[0].path}: its dataset has {summary['bases']:,} bases, "
+            f"and the limit is {MAX_BASES:,}; split it"
+        )
+    text = Characters(streams)
+    if text.size != summary["bases"]:
+        raise streams[0].damaged(f"the streams hold {text.size} bases, not {summary['bases']}")
+
+    def work(device: Device) -> Folder:
+        folder = Folder.temporary(engine.tmp_dir)
+        with recorder.stage("compress", items=text.size, bytes=text.size), ExitStack() as stack:
+            writers = {
+                name: stack.enter_context(ArrayWriter(folder / f"{name}.npy", np.uint64))
+                for name in Packed._fields
+            }
+            fingerprint = _pack_text(device, text, writers)
+        empty_masks = [name for name in MASKS if writers[name].all_zero]
+        return folder.seal("reference", **summary, fingerprint=fingerprint, empty_masks=empty_masks)
+
+    if engine.backend == "auto" and text.size < engine.threads * CPU_BASES_PER_THREAD:
+        engine = engine.but(backend="cpu")
+    reference = engine.run(work, 4 * min(text.size, SEGMENT_CHARACTERS))
+    records = Folder.temporary(engine.tmp_dir)
+    for number, file in enumerate(files):
+        shutil.move(file.folder.path, records / str(number))
+    recorder.summary |= summary
+    dataset = Dataset(name, reference, records, roles)
+    dataset.summary, dataset.stamps = (
+        recorder.summary,
+        [InputStamp.parse(own.facts["input"]) for own in streams],
+    )
+    return dataset
+
+
+def check_records(dataset: Dataset, engine: Engine) -> None:
+    """For a user's dataset. An assembly that is a target may be empty."""
+    if not dataset.count:
+        paths = ", ".join(file.path for file in dataset.files)
+        raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
+    for file in dataset.files:
+        if not file.count:
+            engine.recorder.warn(f"{file.path}: holds no records")
+
+
+def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:
+    """Rule `target`: ingest and compress in one job, on the CPU."""
+    file = InputFile("files", str(fasta), str(fasta))
+    return compress(name, [ingest(file, engine)], ["files"], engine.but(backend="cpu"))
+
+
+def _pack_text(device: Device, text: Characters, writers: dict[str, ArrayWriter]) -> str:
+    """Write every array, and return a hash of them all."""
+    recorder = device.recorder
+    # At least one position lies past the end. It is no base, so it stops the last windows.
+    words = text.size // 64 + 1
+    segment_words = min(words, max(1, min(SEGMENT_CHARACTERS, device.budget // 4) // 64))
+    characters = device.empty(8 * segment_words, np.uint64)
+    bases, hashes = device.empty(2 * segment_words, np.uint64), device.empty(segment_words, np.int64)
+    packed = Packed(bases, *(device.empty(segment_words, np.uint64) for _ in MASKS))
+    fingerprint = 0
+    for start in range(0, words, segment_words):
+        count = min(segment_words, words - start)
+        with recorder.stage("read", bytes=64 * count):
+            device.fill(characters[: 8 * count], partial(text.read_into, 64 * start))
+        with recorder.stage("pack", items=64 * count):
+            device.run(_pack, count, characters, start, packed, hashes)
+            fingerprint += device.offsets(hashes[:count])[1]
+        with recorder.stage("write", bytes=40 * count):
+            writers["bases"].append(device, bases[: 2 * count])
+            for name in MASKS:
+                writers[name].append_sparse(device, getattr(packed, name)[:count])
+        recorder.progress(f"compress: {(start + count) / words:.0%}")
+    for writer in writers.values():
+        writer.append_host(np.zeros(SPARE_WORDS, np.uint64))
+    return f"{fingerprint % 2**64:016x}"
+
+
+def pack_letters(device: Device, letters: np.ndarray) -> tuple[U64, U64]:
+    """The packed bases of ASCII letters in memory, and the mask of their non-bases."""
+    words = len(letters) // 64 + SPARE_WORDS
+    padded = np.concatenate([letters, np.zeros(64 * words - len(letters), np.uint8)])
+    packed = Packed(device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS))
+    device.run(_pack, words, device.upload(padded.view(np.uint64)), 0, packed, device.empty(words, np.int64))
+    return packed.bases, packed.other
+
+
+@helper
+def _differs(letters: int, letter: int) -> int:
+    """Sets the top bit of each 5-bit byte that is not `letter`."""
+    return (letters ^ letter * EACH_BYTE) + 0x7F * EACH_BYTE
+
+
+@helper
+def _gather_bits(flags: int) -> int:
+    """The lowest bit of each byte, as one byte."""
+    return lsr((flags & EACH_BYTE) * 0x0102040810204080, 56)
+
+
+@helper
+def _gather_codes(codes: int) -> int:
+    """Eight bytes of 0 to 3 as 16 bits, the first on top."""
+    codes = byte_swap(codes)
+    codes = (codes | codes >> 6) & 0x000F000F000F000F
+    codes = (codes | codes >> 12) & 0x000000FF000000FF
+    return (codes | codes >> 24) & 0xFFFF
+
+
+@kernel
+def _pack(word: int, characters: U64, words_before: int, out: Packed, hashes: I64) -> None:
+    """For each word of 64 characters: pack it, eight at a time. For each character c this is:
+
+    other = chr(c & 0x7F) not in "ACGTUacgtu";  lower = c & 0x20;  first = c & 0x80
+    code = 0 if other else (c >> 1 ^ c >> 2) & 3
+    """
+    earlier = later = other = lower = first = 0
+    for octet in range(8):
+        eight = characters[8 * word + octet]
+        letters = eight & 0x1F * EACH_BYTE
+        no_base = _differs(letters, 1) & _differs(letters, 3) & _differs(letters, 7)
+        no_base = (no_base & _differs(letters | EACH_BYTE, 21)) >> 7 & EACH_BYTE
+        codes = (eight >> 1 ^ eight >> 2) & 3 * (no_base ^ EACH_BYTE)
+        earlier, later = earlier << 16 | lsr(later, 48), later << 16 | _gather_codes(codes)
+        other |= _gather_bits(no_base) << 8 * octet
+        lower |= _gather_bits(eight >> 5 & ~no_base) << 8 * octet
+        first |= _gather_bits(eight >> 7) << 8 * octet
+    out.bases[2 * word], out.bases[2 * word + 1] = earlier, later
+    out.other[word], out.lower[word], out.first[word] = other, lower, first
+    hashes[word] = mix(mix(mix(mix(mix(mix(words_before + word) + earlier) + later) + other) + lower) + first)

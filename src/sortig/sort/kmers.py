@@ -1,0 +1,184 @@
+"""Turns sorted blocks into distinct k-mers, their counts and the histogram.
+
+sorted keys   AC AC AC CG GT GT
+run starts    1  0  0  1  1  0        AC 3, CG 1, GT 2
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import (
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    atomic_add,
+    helper,
+    kernel,
+    popcount,
+    trailing_zeros,
+)
+from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
+from sortig.sequence.pool import Pooled
+from sortig.sort.blocks import Block
+from sortig.sort.budget import size_blocks
+from sortig.sort.keys import KeyTable, key_word, to_words
+from sortig.sort.partition import blocks_in_order
+from sortig.sort.plan import plan_ranges
+from sortig.sort.table import TableSettings
+from sortig.sort.windows import Windows
+
+GROUP = 16
+# Multiplicities below this are tallied, in many copies so that threads seldom meet; the rest are listed.
+TALLIED = 256
+GROUPS_PER_TALLY = 256
+MAX_TALLIES = 512
+
+
+class Counted(NamedTuple):
+    keys: U64
+    """Left-aligned, row by row."""
+    counts: I64
+
+
+class Spectrum(NamedTuple):
+    tallies: U32
+    listed: U32
+    listed_count: U32
+
+
+class RunHeads(NamedTuple):
+    """The first place of each run that is kept."""
+
+    bits: U16
+    offsets: I64
+    """How many there are before each group."""
+
+
+def count_kmers(
+    device: Device,
+    reference: Pooled,
+    table: TableSettings,
+    budget: int,
+    *,
+    histogram: Counter[int] | None = None,
+    excluded: Exclusions = NO_EXCLUSIONS,
+) -> Iterator[Counted]:
+    """The k-mers seen `min_count` times or more, in order, by blocks. All are added to `histogram`."""
+    sizes = size_blocks(table, reference.size, budget)
+    windows = Windows(device, reference, table, sizes, excluded)
+    ranges = plan_ranges(reference, table, sizes.capacity)
+    done = 0
+    for block in blocks_in_order(windows, reference, ranges, sizes.capacity, None):
+        yield count_block(device, table, block, Counter() if histogram is None else histogram)
+        device.recorder.advance(done := done + block.items, windows.total)
+
+
+def count_block(device: Device, table: TableSettings, block: Block, histogram: Counter[int]) -> Counted:
+    """Add the block to `histogram`, and return its k-mers that are kept."""
+    least = table.min_count if table.keep_kmers else block.items + 1
+    if block.rows is None or not block.items:
+        histogram.update([block.items] if block.items else [])
+        kept = int(block.items >= least)
+        keys = np.tile(to_words(block.keys.low, table), kept)
+        return Counted(device.upload(keys), device.upload(np.full(kept, block.items, np.int64)))
+
+    with device.recorder.stage("count", items=block.items):
+        # Equal for equal keys: the key itself if it is one word, else the number of its run.
+        labels = block.rows.data
+        if block.order is not None:
+            labels = device.offsets(block.starts[:-1])[0][1:].view(np.uint64)
+        groups = -(-block.items // GROUP)
+        tallies = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
+        listed = device.zeros(block.items // TALLIED + 1, np.uint32)
+        spectrum = Spectrum(tallies, listed=listed[1:], listed_count=listed[:1])
+        heads, kept_heads = device.empty(groups, np.uint16), device.empty(groups, np.uint8)
+        device.run(_measure_runs, groups, labels, least, spectrum, heads, kept_heads)
+        _add_spectrum(device, spectrum, block.items, histogram)
+
+        offsets, kept = device.offsets(kept_heads)
+        out = Counted(device.empty(kept * table.key_words, np.uint64), device.empty(kept, np.int64))
+        order = device.empty(0, np.uint32) if block.order is None else block.order
+        device.run(_write_runs, groups, labels, RunHeads(heads, offsets), block.rows, order, out)
+        block.release()
+    return out
+
+
+def _add_spectrum(device: Device, spectrum: Spectrum, items: int, histogram: Counter[int]) -> None:
+    tallies = device.download(spectrum.tallies).reshape(-1, TALLIED).sum(axis=0, dtype=np.int64)
+    listed = device.download(spectrum.listed[: device.item(spectrum.listed_count, 0)])
+    # Single k-mers are too many to tally one by one: they are what is left.
+    tallies[1] = items - tallies @ np.arange(TALLIED) - listed.sum(dtype=np.int64)
+    seen = np.flatnonzero(tallies)
+    for multiplicities, kmers in (seen, tallies[seen]), np.unique(listed, return_counts=True):
+        histogram.update(dict(zip(multiplicities.tolist(), kmers.tolist(), strict=True)))
+
+
+@helper
+def _run_starts(labels: U64, group: int) -> int:
+    """Which of the group's places start a run. The common case has a loop that vectorises."""
+    first = group * GROUP
+    if 0 < first < len(labels) - GROUP:
+        starts = 0
+        for offset in range(GROUP):
+            starts |= (labels[first + offset] != labels[first + offset - 1]) << offset
+        return starts
+    starts = 0
+    for place in range(first, min(first + GROUP, len(labels))):
+        starts |= (place == 0 or labels[place] != labels[place - 1]) << (place - first)
+    return starts
+
+
+@helper
+def _run_length(labels: U64, group: int, starts: int, offset: int) -> int:
+    if starts >> offset > 1:
+        return trailing_zeros(starts >> offset >> 1) + 1
+    # The run reaches the group's end, and may go on for millions: gallop, then bisect.
+    head = group * GROUP + offset
+    inside, step = min(group * GROUP + GROUP, len(labels)) - 1, 1
+    while inside + step < len(labels) and labels[inside + step] == labels[head]:
+        inside += step
+        step *= 2
+    while step > 1:
+        step >>= 1
+        if inside + step < len(labels) and labels[inside + step] == labels[head]:
+            inside += step
+    return inside + 1 - head
+
+
+@kernel
+def _measure_runs(group: int, labels: U64, least: int, spectrum: Spectrum, heads: U16, counts: U8) -> None:
+    """For each group of sorted places: add the runs that start there to the spectrum, and flag those kept."""
+    left = starts = _run_starts(labels, group)
+    tally = (group // GROUPS_PER_TALLY & (MAX_TALLIES - 1)) * TALLIED
+    kept = 0
+    while left:
+        offset = trailing_zeros(left)
+        length = _run_length(labels, group, starts, offset)
+        kept |= (length >= least) << offset
+        if length >= TALLIED:
+            spectrum.listed[atomic_add(spectrum.listed_count, 0, 1)] = length
+        elif length > 1:
+            atomic_add(spectrum.tallies, tally + length, 1)
+        left &= left - 1
+    heads[group], counts[group] = kept, popcount(kept)
+
+
+@kernel
+def _write_runs(group: int, labels: U64, heads: RunHeads, rows: KeyTable, order: U32, out: Counted) -> None:
+    """For each group of sorted places: write the key and the count of each kept run that starts there."""
+    left, at = heads.bits[group], heads.offsets[group]
+    starts = _run_starts(labels, group) if left else 0
+    while left:
+        offset = trailing_zeros(left)
+        row = order[group * GROUP + offset] if len(order) else group * GROUP + offset
+        for word in range(rows.words):
+            out.keys[at * rows.words + word] = key_word(rows, row, word)
+        out.counts[at] = _run_length(labels, group, starts, offset)
+        left &= left - 1
+        at += 1

@@ -1,0 +1,165 @@
+"""Tells Snakemake which results are out of date, through their rules' inputs.
+
+File times and params miss a changed key once `.snakemake/` is gone, and an input that an older file replaced.
+So a result's jobs have one more input, its recipe file, which is written anew when the result is out of date.
+"""
+
+import os
+import time
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from sortig.compute.cache import digest
+from sortig.compute.telemetry import notices
+from sortig.config.schema import REPORTS
+from sortig.io.files import peek_manifest
+from sortig.io.inputs import InputStamp
+from sortig.io.receipts import read_receipt, why_changed
+from sortig.report.gather import refuse_foreign_reports
+from sortig.results.expected import Expected, expect, update_expected
+from sortig.results.locks import claim
+from sortig.results.ownership import refuse_foreign_result
+from sortig.results.plan import Plan, Result
+from sortig.results.state import State
+from sortig.workflow.resources import Resources
+
+RECIPES = Path(".snakemake", "sortig")
+
+
+class Currency:
+    def __init__(self, workflow: Any, plan: Plan, is_standalone: bool) -> None:
+        self._plan, self._is_standalone = plan, is_standalone
+        self._decides = workflow.is_main_process
+        """A cluster's job is told what to run."""
+        self._is_forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+        self._state = State(plan, allows_overrides=not is_standalone)
+        self._recipe_file = cache(self._write_recipe_file)
+        self.reports_are_wanted = False
+        self.needed: dict[Result, None] = {}
+        self.refusals: dict[str, str] = {}
+        """One missing input would abort every dataset, so those that need it are left out of the run."""
+        for name in plan.results if self._decides else ():
+            needed = self._state.needed(plan.goals(name))
+            if is_standalone and (cause := self._missing_input(name, needed)):
+                self.refusals[name] = cause
+            else:
+                self.needed |= dict.fromkeys(needed)
+        waiting = {dataset for result in self.needed for dataset in result.datasets}
+        self.resources = Resources(workflow, plan.config, is_standalone, waiting)
+        if self._decides and workflow.executor_plugin:
+            self._begin(is_dry=workflow.dryrun, locks=workflow.execution_settings.lock)
+
+    def _missing_input(self, name: str, needed: list[Result]) -> str:
+        for result in needed:
+            if result.job == "compress" and (gone := self._state.gone(result.entry)):
+                member = "" if result.entry.name == name else f"dataset {result.entry.name}: "
+                return f"{member}ingest: {gone[0]}; check the path"
+        return ""
+
+    def _begin(self, *, is_dry: bool, locks: bool) -> None:
+        config, state = self._plan.config, self._state
+        results = [result for own in self._plan.results.values() for result in own.values()]
+        for result in results if self._is_forced else self.needed:
+            refuse_foreign_result(result, state.receipt(result), result.jobs(self.shards(result)))
+        refuse_foreign_reports(config.outdir)
+        if locks and not is_dry:
+            # Snakemake's own locks hold within one working folder, so runs from the same folder share ours.
+            holder = f"{os.stat('.').st_ino} {os.getcwd()}"
+            for root, name in (config.outdir, ""), *((config.tmpdir, name) for name in config.entries):
+                claim(root, name, holder)
+        for result in self.needed:
+            if not result.is_packed and (reason := state.why_outdated(result)):
+                notices.info(f"{result.paths[0]} is out of date: {reason}")
+        for own in self.expected:
+            kind = config.entries[own.dataset].kind
+            for warning in own.warnings:
+                notices.warning(f"{kind} {own.dataset}: {warning}")
+            if own.refusal:
+                notices.error(f"{kind} {own.dataset} is left out: {own.refusal}")
+        if not is_dry:
+            for entry in config.entries.values():
+                state.record(entry)
+            update_expected(config.outdir, self.expected)
+
+    @cached_property
+    def expected(self) -> list[Expected]:
+        return [
+            replace(
+                expect(self._plan, entry, self.shards),
+                refusal=self.refusals.get(name, ""),
+                warnings=self._state.warnings(entry)
+                if self._is_standalone and name not in self.refusals
+                else [],
+            )
+            for name, entry in self._plan.config.entries.items()
+        ]
+
+    def shards(self, result: Result) -> int:
+        """A current result keeps its number, since Snakemake reruns a job whose inputs are others."""
+        stands = self._decides and not (
+            self._is_forced or self.resources.on_cluster or self._state.is_due(result)
+        )
+        receipt = self._state.receipt(result) if stands else None
+        return (receipt and receipt.summary.get("shards")) or self.resources.shards(result)
+
+    def times_count(self, result: Result) -> bool:
+        """A copy has new file times. They tell nothing, unless other rules than sortig's make the inputs."""
+        return not self._is_standalone or self._is_forced or result in self.needed
+
+    def recipe_file(self, result: Result, job: str) -> tuple[Path, bool]:
+        """With whether it is to rerun the job, which makes the result or leads to it."""
+        is_asked = result in self.needed or (self._is_forced and self._decides)
+        if not is_asked:
+            is_new = False
+        elif job == result.job and result.files:
+            # Otherwise Snakemake has a reason of its own: the missing output.
+            is_new = self._state.is_due(result) and all(map(os.path.exists, result.paths))
+        elif job.startswith("ingest."):
+            is_new = _is_stale_stream(result, int(job.removeprefix("ingest.")))
+        else:
+            # The temporaries of two runs may not fit together.
+            is_new = bool(result.temporaries())
+        return self._recipe_file(result.entry.name, result.job, is_new), is_new
+
+    def missing_input(self, result: Result) -> Path | None:
+        """Snakemake leaves a job's outputs as they are if one of its inputs cannot be had."""
+        if not self._decides:
+            return None
+        state, packed = self._state, [origin for origin in result.origins if origin.is_packed]
+        for origin in packed if self._is_standalone else ():
+            if state.is_due(origin) and state.gone(origin.entry) and origin.paths[0].exists():
+                return next(
+                    Path(own.path) for own in origin.entry.files if not os.access(own.location, os.R_OK)
+                )
+        if self._is_forced or state.is_due(result) or not (receipt := state.receipt(result)):
+            return None
+        # Neither an earlier release's params nor a reference that is packed again is a reason to rerun.
+        is_repacked = self._is_standalone and any(origin in self.needed for origin in packed)
+        return RECIPES.absolute() / "kept" if is_repacked or not receipt.recipe else None
+
+    @cached_property
+    def report_recipe(self) -> str:
+        return digest(self.expected)
+
+    def report_recipe_file(self) -> tuple[Path, bool]:
+        self.reports_are_wanted = True
+        receipt = read_receipt(self._plan.config.outdir, REPORTS, "report")
+        is_new = bool(self.refusals or not receipt or receipt.recipe != self.report_recipe)
+        return self._recipe_file(REPORTS, "report", is_new), is_new
+
+    def _write_recipe_file(self, name: str, job: str, is_new: bool) -> Path:
+        path = RECIPES / digest(str(self._plan.config.outdir))[:8] / name / f"{job}.recipe"
+        if is_new or not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Snakemake compares the content of a small input too.
+            path.write_text(f"{time.time_ns()}\n")
+        return path
+
+
+def _is_stale_stream(result: Result, number: int) -> bool:
+    if not (stream := result.folder / "streams" / str(number)).exists():
+        return False
+    stamp = peek_manifest(stream).get("input") if (stream / "records").exists() else None
+    return not stamp or bool(why_changed([InputStamp.parse(stamp)], [result.entry.files[number]]))
