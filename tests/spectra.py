@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from sortig.io.folders import write_manifest
+from sortig.io.folders import Folder
 
 K = 21
 
@@ -39,7 +39,7 @@ def write_counts(dataset, histogram, canonical=True):
     (folder / "histogram.tsv").write_text(
         "".join(f"{times}\t{distinct}\n" for times, distinct in rows.items())
     )
-    write_manifest(folder, "counts", k=K, canonical=canonical)
+    Folder(folder).seal("counts", k=K, canonical=canonical)
 
 
 def diploid_histogram(size, coverage, heterozygosity):

@@ -1,9 +1,11 @@
 """Makes products in this process, through the library."""
 
+import json
 import tempfile
 from pathlib import Path
 
 from sortig import pipelines, read_dataset
+from sortig.io.folders import Folder
 
 
 def scratch(tmp):
@@ -17,3 +19,11 @@ def build(tmp, files, table, engine, shards=1):
         folder := scratch(tmp)
     )
     return folder
+
+
+def reseal(path, kind, **changes):
+    """Rewrite the manifest of a stored folder whose files a test has changed."""
+    facts = json.loads((path / "manifest.json").read_text()) | changes
+    (path / "manifest.json").unlink()
+    del facts["kind"], facts["files"]
+    Folder(path).seal(kind, **facts)

@@ -9,8 +9,8 @@ from spectra import (
     write_counts,
 )
 
-from sortig.report.page_curves import spectrum
 from sortig.counts.spectrum import estimate_genome
+from sortig.report.page_curves import spectrum
 
 
 @pytest.mark.parametrize(("size", "coverage"), [(50_000, 12), (50_000, 40), (3000, 1000)])

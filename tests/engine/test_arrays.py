@@ -6,11 +6,9 @@ import os
 import numpy as np
 import pytest
 
-from sortig.io import arrays
-from sortig.io import huge_pages
+from sortig.io import arrays, huge_pages
 from sortig.io.arrays import ArrayWriter
-from sortig.io.huge_pages import HUGE_PAGE
-from sortig.io.huge_pages import maps_huge_pages
+from sortig.io.huge_pages import HUGE_PAGE, maps_huge_pages
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from sortig.compute.kernel.cache import cached
+from sortig.compute.cache import cached
 from sortig.compute.kernel.language import (
     I8,
     I32,
@@ -32,8 +32,8 @@ from sortig.compute.kernel.language import (
     trailing_zeros,
     wrapped,
 )
-from sortig.compute.kernel.statements import KernelError
 from sortig.compute.kernel.native import call
+from sortig.compute.kernel.statements import KernelError
 
 RESULTS = 14
 WORD = 2**64

@@ -13,8 +13,8 @@ import pytest
 from sortig.compute.device import lease as leases
 from sortig.compute.device.lease import CONTEXT_BYTES, lease_gpu
 from sortig.compute.device.probe import Gpu
-from sortig.errors import OutOfMemoryError
 from sortig.compute.telemetry import Recorder
+from sortig.errors import OutOfMemoryError
 
 GB = 10**9
 

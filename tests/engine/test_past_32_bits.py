@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from support import build
 
-from sortig.sort.table import Compute
+from sortig import Engine
 from sortig.sort.table import TableSettings
 
 pytestmark = [
     pytest.mark.gpu,
     pytest.mark.skipif(not os.environ.get("SORTIG_LARGE_TESTS"), reason="set SORTIG_LARGE_TESTS=1"),
 ]
-COMPUTE = Compute("gpu", threads=os.cpu_count())
 K, RECORD, RECORDS = 31, 110_000_000, 40
 CHUNK = 1 << 28
 
@@ -34,7 +33,7 @@ def test_the_index_holds_every_window_in_order(folder, monkeypatch):
         for record in range(RECORDS):
             codes[record] = cupy.random.default_rng(record % 30).integers(0, 4, RECORD, dtype=cupy.int32)
             file.writelines([b">r\n", letters[codes[record]].get().data, b"\n"])
-    dataset = build(folder, [folder / "in.fa"], TableSettings("index", K), COMPUTE)
+    dataset = build(folder, [folder / "in.fa"], TableSettings("index", K), Engine("gpu", tmp_dir=folder))
     permutation = np.load(dataset / "index" / "permutation.npy", mmap_mode="r")
     assert permutation.dtype == np.uint64
     assert len(permutation) == RECORDS * (RECORD - K + 1) > 2**32
@@ -53,6 +52,6 @@ def test_a_count_is_never_capped(folder, monkeypatch):
     monkeypatch.delenv("SORTIG_CHECK_BOUNDS", raising=False)
     (folder / "in.fa").write_bytes(b">r\n" + b"G" * RECORD + b"\n>s\nAACCGT\n")
     table = TableSettings("counts", 5, canonical=True)
-    counts = build(folder, [folder / "in.fa"] * RECORDS, table, COMPUTE) / "counts"
+    counts = build(folder, [folder / "in.fa"] * RECORDS, table, Engine("gpu", tmp_dir=folder)) / "counts"
     assert np.load(counts / "counts.npy").tolist() == [RECORDS, RECORDS, RECORDS * (RECORD - 4)]
     assert (counts / "histogram.tsv").read_text().endswith(f"{RECORDS * (RECORD - 4)}\t1\n")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from kernel_text import import_text
 
-from sortig.compute.kernel.cache import symbol
-from sortig.compute.kernel.statements import KernelError
 from sortig.compute.kernel.native import call
+from sortig.compute.kernel.statements import KernelError
+from sortig.compute.kernel.symbols import symbol
 
 HELPERS = """
 import numpy as np

@@ -3,29 +3,25 @@
 import json
 import random
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from dna import canonical, random_bases, reverse_complement, write_fasta
-from support import build, ingest, sort_shards
+from support import build
 
-from sortig import open_counts
+from sortig import Engine, open_counts, read_dataset
+from sortig.counts.output import CountsOutput, merge_counts
 from sortig.errors import SortigError
-from sortig.sequence.reference import Reference
-from sortig.sort.table import NAMED_SEEDS
-from sortig.sort.table import Compute
-from sortig.sort.table import TableSettings
+from sortig.index.output import IndexOutput, merge_index
 from sortig.sort import partition
 from sortig.sort.blocks import empty_rows
 from sortig.sort.budget import size_blocks
-from sortig.sort.kmers import count_kmers
 from sortig.sort.keys import KeyRange
-from sortig.sort.merge import merge_shards
+from sortig.sort.kmers import count_kmers
 from sortig.sort.plan import plan_blocks
 from sortig.sort.shard import sort_shard
+from sortig.sort.table import NAMED_SEEDS, TableSettings
 from sortig.sort.windows import Windows
-from sortig.compute.telemetry import Recorder
 
 DIGITS = str.maketrans("ACGT", "0123")
 TIGHT = 150_000
@@ -88,26 +84,26 @@ INDEXES = [
 
 
 @pytest.mark.parametrize("table", INDEXES, ids=lambda table: f"{table.span}-{table.step}")
-def test_the_index_is_a_stable_sort_whatever_the_blocks(tmp_path, compute, table):
+def test_the_index_is_a_stable_sort_whatever_the_blocks(tmp_path, engine, table):
     records = awkward_records(table.span)
     files = as_files(tmp_path, records)
-    index = build(tmp_path, files, table, compute) / "index"
+    index = build(tmp_path, files, table, engine) / "index"
     expected = sorted(windows_of(records, table))
     assert np.load(index / "permutation.npy").tolist() == [position for _, position in expected]
 
     prefix = json.loads((index / "manifest.json").read_text())["bucket_bases"]
     buckets = np.searchsorted([number(key[:prefix]) for key, _ in expected], np.arange(4**prefix + 1))
     assert np.array_equal(np.load(index / "buckets.npy"), buckets)
-    tight = build(tmp_path, files, table, replace(compute, gpu_memory=TIGHT), shards=3)
+    tight = build(tmp_path, files, table, engine.but(gpu_memory=TIGHT), shards=3)
     assert contents(tight / "index") == contents(index)
 
 
 @pytest.mark.parametrize("canonical", [True, False])
 @pytest.mark.parametrize(("k", "min_count"), [(1, 1), (4, 1), (31, 2), (32, 1), (33, 3), (64, 1), (255, 2)])
-def test_counts_are_exact_whatever_the_blocks(tmp_path, compute, k, min_count, canonical):
+def test_counts_are_exact_whatever_the_blocks(tmp_path, engine, k, min_count, canonical):
     table, records = TableSettings("counts", k, canonical, min_count=min_count), awkward_records(k)
     files = as_files(tmp_path, records)
-    counts = build(tmp_path, files, table, compute) / "counts"
+    counts = build(tmp_path, files, table, engine) / "counts"
     expected = Counter(key for key, _ in windows_of(records, table))
     kmers = [int.from_bytes(row.astype(">u8").tobytes()) for row in np.load(counts / "kmers.npy")]
     assert list(zip(kmers, np.load(counts / "counts.npy").tolist(), strict=True)) == sorted(
@@ -116,7 +112,7 @@ def test_counts_are_exact_whatever_the_blocks(tmp_path, compute, k, min_count, c
     histogram = np.loadtxt(counts / "histogram.tsv", int)
     assert histogram[:10_000, 0].tolist() == list(range(1, 10_001))
     assert dict(histogram[histogram[:, 1] > 0].tolist()) == Counter(expected.values())
-    tight = build(tmp_path, files, table, replace(compute, gpu_memory=TIGHT), shards=2)
+    tight = build(tmp_path, files, table, engine.but(gpu_memory=TIGHT), shards=2)
     assert contents(tight / "counts") == contents(counts)
 
 
@@ -128,31 +124,32 @@ STREAMED_TABLES = [
 ]
 
 
-def sort_in_little_memory(folder, files, table, compute, shards=1):
-    """With blocks that were planned for ample memory."""
-    reference, sources = ingest(folder, files, replace(compute, gpu_memory=TIGHT))
-    assert Reference(reference).size * 3 // 8 > 2 * TIGHT
-    plan_blocks(reference, table, shards, folder / "plan", compute, Recorder())
-    job = {"compute": replace(compute, gpu_memory=2 * TIGHT), "recorder": Recorder()}
-    parts = [folder / f"shard{shard}" for shard in range(shards)]
-    for shard, part in enumerate(parts):
-        sort_shard(reference, table, plan=folder / "plan", shard=shard, out=part, **job)
-    merge_shards(reference, table, sources=sources, shards=parts, out=folder / "out", **job)
-    assert not list(folder.glob(".*"))
-    return job["recorder"]
+def sort_in_little_memory(files, table, engine, shards=1):
+    """With blocks that were planned for ample memory. Returns the product, its blocks and its stages."""
+    dataset = read_dataset(files, engine=engine.but(gpu_memory=TIGHT))
+    assert dataset.bases * 3 // 8 > 2 * TIGHT
+    plan, parts, blocks = plan_blocks(dataset, table, shards, engine), [], []
+    output, merge = (IndexOutput, merge_index) if table.name == "index" else (CountsOutput, merge_counts)
+    for shard in range(shards):
+        with engine.job(f"sort.{table.name}.{shard}", gpu_memory=2 * TIGHT) as job:
+            parts.append(sort_shard(dataset, plan, shard, output, job))
+        blocks += job.recorder.blocks
+    product = merge(dataset, table, parts, engine)
+    assert not list(engine.tmp_dir.glob("*/bucket.*"))
+    return product, blocks, set(engine.timings["stage"])
 
 
 @pytest.mark.parametrize("table", STREAMED_TABLES)
 @pytest.mark.parametrize(("most_passes", "stage"), [(10**6, "sort/split"), (8, "sort/deal/spill")])
 def test_a_streamed_reference_and_overflowing_blocks_change_nothing(
-    tmp_path, compute, monkeypatch, table, most_passes, stage
+    tmp_path, engine, monkeypatch, table, most_passes, stage
 ):
     monkeypatch.setattr(partition, "MAX_PASSES", most_passes)
     files = as_files(tmp_path, [record for seed in range(40) for record in awkward_records(seed)])
-    recorder = sort_in_little_memory(tmp_path, files, table, compute, shards=2)
-    assert len(recorder.blocks) > 15
-    assert stage in recorder.stages
-    assert contents(tmp_path / "out") == contents(build(tmp_path, files, table, compute) / table.name)
+    product, blocks, stages = sort_in_little_memory(files, table, engine, shards=2)
+    assert len(blocks) > 15
+    assert stage in stages
+    assert contents(product.path) == contents(build(tmp_path, files, table, engine) / table.name)
 
 
 def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypatch):
@@ -161,8 +158,8 @@ def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypa
     for size in 1_000_000, 3_000_000:
         files = [write_fasta(tmp_path / "in.fa", [random_bases(size, size)])]
         passes.clear()
-        recorder = sort_in_little_memory(tmp_path / str(size), files, STREAMED_TABLES[2], Compute("cpu"))
-        assert len(recorder.blocks) > size // 10_000
+        _, blocks, _ = sort_in_little_memory(files, STREAMED_TABLES[2], Engine("cpu", tmp_dir=tmp_path))
+        assert len(blocks) > size // 10_000
         assert len(passes) == partition.ROUNDS
 
 
@@ -170,7 +167,7 @@ def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypa
 @pytest.mark.parametrize("k", [1, 3, 7, 8, 9, 17, 32, 33, 41])
 def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_canonical):
     table, records = TableSettings("counts", k, is_canonical), awkward_records(k)
-    reference = Reference(ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))[0])
+    reference = read_dataset(as_files(tmp_path, records), engine=Engine("cpu")).packed
     windows = Windows(device, reference, table, size_blocks(table, reference.size, device.budget))
     keys, positions = zip(*((number(key), at) for key, at in windows_of(records, table)), strict=True)
     rng, rows = random.Random(k), empty_rows(windows, len(keys), np.dtype(np.uint32))
@@ -182,9 +179,9 @@ def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_
 
 def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
     table, records = TableSettings("counts", 41, canonical=True, min_count=2), awkward_records(0)
-    reference, _ = ingest(tmp_path, as_files(tmp_path, records), Compute("cpu"))
+    reference = read_dataset(as_files(tmp_path, records), engine=Engine("cpu")).packed
     found = {}
-    for keys, counts in count_kmers(device, Reference(reference), table, device.budget):
+    for keys, counts in count_kmers(device, reference, table, device.budget):
         for row, count in zip(device.download(keys).reshape(-1, 2), device.download(counts), strict=True):
             found[int.from_bytes(row.astype(">u8").tobytes())] = count
     expected = Counter(key for key, _ in windows_of(records, table))
@@ -203,38 +200,30 @@ def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
     ],
     ids=["crlf", "wrapped fastq", "empty record", "lowercase and U", "N", "one base"],
 )
-def test_input_forms_give_the_expected_counts(tmp_path, compute, text, expected):
+def test_input_forms_give_the_expected_counts(tmp_path, engine, text, expected):
     (path := tmp_path / "in").write_bytes(text.encode())
-    table = open_counts(build(tmp_path, [path], TableSettings("counts", 5, canonical=True), compute))
+    table = open_counts(build(tmp_path, [path], TableSettings("counts", 5, canonical=True), engine))
     assert dict(zip(table.decode(table.kmers), table.counts.tolist(), strict=True)) == expected
 
 
-def test_runs_are_the_unbroken_bases(tmp_path, compute):
-    reference, _ = ingest(tmp_path, as_files(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), compute)
-    assert Reference(reference).runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
+def test_runs_are_the_unbroken_bases(tmp_path, engine):
+    dataset = read_dataset(as_files(tmp_path, ["ACnnG", "", "t" * 59, "N", "A" * 63]), engine=engine)
+    assert dataset.packed.runs().tolist() == [[0, 2], [4, 5], [5, 64], [65, 128]]
 
 
 @pytest.mark.parametrize("records", [[""], ["ACG", "NNNNNNNN"]])
 @pytest.mark.parametrize(("name", "array"), [("index", "permutation.npy"), ("counts", "kmers.npy")])
-def test_no_window_gives_empty_products(tmp_path, compute, records, name, array, caplog):
-    dataset = build(tmp_path, as_files(tmp_path, records), TableSettings(name, 5), compute, shards=2)
+def test_no_window_gives_empty_products(tmp_path, engine, records, name, array, caplog):
+    dataset = build(tmp_path, as_files(tmp_path, records), TableSettings(name, 5), engine, shards=2)
     assert len(np.load(dataset / name / array, mmap_mode="r")) == 0
     assert "is empty" in caplog.text
 
 
 @pytest.mark.parametrize(("taken", "cause"), [([1, 0, 2], "out of order"), ([0, 2], "shards hold")])
 def test_merge_refuses_bad_seams(tmp_path, taken, cause):
-    compute, table = Compute("cpu"), TableSettings("index", 9)
-    reference, sources = ingest(tmp_path, as_files(tmp_path, awkward_records(1)), compute)
-    parts = sort_shards(tmp_path, reference, table, compute, shards=3)
+    engine, table = Engine("cpu"), TableSettings("index", 9)
+    dataset = read_dataset(as_files(tmp_path, awkward_records(1)), engine=engine)
+    plan = plan_blocks(dataset, table, 3, engine)
+    parts = [sort_shard(dataset, plan, shard, IndexOutput, engine) for shard in taken]
     with pytest.raises(SortigError, match=cause):
-        merge_shards(
-            reference,
-            table,
-            sources=sources,
-            shards=[parts[i] for i in taken],
-            out=tmp_path / "out",
-            compute=compute,
-            recorder=Recorder(),
-        )
-    assert not (tmp_path / "out").exists()
+        merge_index(dataset, table, parts, engine)

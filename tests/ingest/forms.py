@@ -7,11 +7,12 @@ import zlib
 
 import numpy as np
 
-from sortig.io.streams import ingest_file
+from sortig import Engine
+from sortig.io.folders import Folder
+from sortig.io.inputs import InputFile
 from sortig.io.records import NAMES_FILE, Records
 from sortig.io.spool import Spool
-from sortig.sort.table import Compute
-from sortig.compute.telemetry import Recorder
+from sortig.io.streams import ingest
 
 LETTERS = b"ACGTUacgtuNXRYSWKMBDHVnxryswkmbdhv.-"
 BOM = b"\xef\xbb\xbf"
@@ -28,10 +29,14 @@ def read_spool(spool, offset, size):
     return out
 
 
+def ingest_stream(path, folder, threads=2):
+    return ingest(InputFile("files", str(path), str(path)), Engine(threads=threads, tmp_dir=folder))
+
+
 def ingest_path(path, folder, threads=2):
     """The (name, sequence) pairs in what ingest stored, once its parts are seen to agree."""
-    ingest_file(path, folder / "stream", folder / "records", Compute(threads=threads), Recorder())
-    spool, records = Spool(folder / "stream", "bases"), Records(folder / "records")
+    stored = ingest_stream(path, folder, threads)
+    spool, records = Spool(stored.path, "bases"), Records(Folder(stored / "records", "records"))
     stream = read_spool(spool, 0, spool.size)
     text = (stream & 0x7F).tobytes()
     lengths = np.diff(records.bounds(0, records.count))

@@ -1,7 +1,6 @@
 """Seeded properties: wherever a file is cut into chunks, the result is that of a plain reader."""
 
 import random
-import shutil
 import subprocess
 import sys
 from concurrent.futures import Executor, Future
@@ -11,9 +10,7 @@ import pytest
 from forms import damage, fastq_reads, ingest_bytes, random_form, random_records, read_plainly
 
 from sortig.errors import SortigError
-from sortig.io import chunks
-from sortig.io import parser
-from sortig.io.records import Records
+from sortig.io import chunks, parser
 
 
 class AtOnce(Executor):
@@ -113,7 +110,7 @@ def test_ordinary_files_are_parsed_in_parallel(tmp_path, monkeypatch, form):
     in_order, call = [], chunks.call
 
     def spy(kernel, *args):
-        if kernel is parser.parse and sys._getframe(2).f_code.co_name == "settle":
+        if kernel is parser.parse and sys._getframe(2).f_code.co_name == "finish":
             in_order.append(args[2] - args[1])
         call(kernel, *args)
 
@@ -123,14 +120,16 @@ def test_ordinary_files_are_parsed_in_parallel(tmp_path, monkeypatch, form):
     assert 0 < sum(in_order) < len(text) / 10
 
 
-INGEST_AND_PRINT_PEAK = """
+INGEST_AND_PRINT_FACTS = """
 import pathlib, re, sys
-from sortig.io.streams import ingest_file
-from sortig.sort.table import Compute
-from sortig.compute.telemetry import Recorder
-folder = pathlib.Path(sys.argv[1])
-ingest_file("/dev/stdin", folder / "stream", folder / "records", Compute(threads=2), Recorder())
-print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+from sortig import Engine
+from sortig.io.folders import Folder
+from sortig.io.inputs import InputFile
+from sortig.io.streams import ingest
+stream = ingest(InputFile("files", "-", "/dev/stdin"), Engine(threads=2, tmp_dir=sys.argv[1]))
+facts = Folder(stream / "records", "records").facts
+peak = re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+print(facts["count"], facts["longest"], peak)
 """
 
 
@@ -140,11 +139,9 @@ print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text
     ids=["one long line", "ten million records"],
 )
 def test_memory_does_not_grow_with_the_file(tmp_path, start, piece, count, longest):
-    command = [sys.executable, "-c", INGEST_AND_PRINT_PEAK, tmp_path]
+    command = [sys.executable, "-c", INGEST_AND_PRINT_FACTS, tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdin.writelines([start, *[piece] * 1000])
-        peak_kb = int(job.communicate()[0])
-    shutil.rmtree(tmp_path / "stream")
-    records = Records(tmp_path / "records")
-    assert (records.count, records.longest) == (count, longest)
+        *facts, peak_kb = map(int, job.communicate()[0].split())
+    assert facts == [count, longest]
     assert peak_kb < 300_000

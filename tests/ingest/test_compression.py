@@ -13,9 +13,7 @@ from forms import bgzf, fastq_reads, gzip_with, ingest_bytes
 from isal import igzip
 
 from sortig.errors import SortigError
-from sortig.io import chunks
-from sortig.io import parallel_gzip
-from sortig.io import input_text
+from sortig.io import chunks, input_text, parallel_gzip
 from sortig.io.compression import CompressionError
 from sortig.io.queries import read_queries
 

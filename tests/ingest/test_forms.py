@@ -10,8 +10,7 @@ from Bio.SeqIO.QualityIO import FastqGeneralIterator
 from forms import BOM, LETTERS, ingest_bytes, ingest_path, lines
 
 from sortig.errors import SortigError
-from sortig.io import chunks
-from sortig.io import parser
+from sortig.io import chunks, parser
 
 SUITE = Path(__file__).parents[3] / "shared/data/fastq-suite"
 TEN = [(b"a", b"AACCGTTAGC")]

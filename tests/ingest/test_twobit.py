@@ -4,14 +4,13 @@ import random
 import pytest
 from Bio import SeqIO
 from dna import write_fasta
-from support import ingest
 from two_bit import two_bit
 
+from sortig import Engine, read_dataset
 from sortig.errors import SortigError
 from sortig.io import twobit
-from sortig.sort.table import Compute
 
-CPU = Compute(backend="cpu", threads=2)
+CPU = Engine(backend="cpu", threads=2)
 
 
 def masked_records(seed):
@@ -23,9 +22,10 @@ def masked_records(seed):
     return {f"chr{count}": "".join(stretch() for _ in range(count)) for count in (9, 0, 1, 30)}
 
 
-def packed(tmp_path, path):
-    reference, (source,) = ingest(tmp_path, [path], CPU)
-    files = [*reference.glob("*.npy"), source.records / "names.txt", source.records / "starts.int64"]
+def packed(path):
+    dataset = read_dataset(path, engine=CPU)
+    records = dataset.files[0].folder
+    files = [*dataset.reference.path.glob("*.npy"), records / "names.txt", records / "starts.int64"]
     return {file.name: file.read_bytes() for file in files}
 
 
@@ -34,7 +34,7 @@ def test_2bit_packs_as_its_fasta_does(tmp_path, monkeypatch, order, version):
     monkeypatch.setattr(twobit, "PIECE_BASES", 16)
     records = masked_records(version + ord(order))
     (path := tmp_path / "genome").write_bytes(two_bit(records, order, version))
-    assert packed(tmp_path, path) == packed(tmp_path, write_fasta(tmp_path / "genome.fa", records))
+    assert packed(path) == packed(write_fasta(tmp_path / "genome.fa", records))
 
 
 def test_biopython_reads_these_files_alike(tmp_path):
@@ -52,4 +52,4 @@ def test_damaged_2bit_is_refused(tmp_path):
     for data, cause in damaged.items():
         path.write_bytes(data)
         with pytest.raises(SortigError, match=f"genome.2bit: .*{cause}"):
-            ingest(tmp_path, [path], CPU)
+            read_dataset(path, engine=CPU)

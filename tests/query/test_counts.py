@@ -9,16 +9,14 @@ import numpy as np
 import pytest
 from dna import random_bases, reverse_complement, write_fasta
 from oracles import awkward_records, command, kmer_counts, needs
-from support import build
+from support import build, reseal
 
 import sortig
+from sortig import Engine
 from sortig.counts import table
-from sortig.sort.table import Compute
 from sortig.sort.table import TableSettings
-from sortig.io.folders import read_manifest
-from sortig.io.folders import write_manifest
 
-CPU = Compute("cpu", threads=2)
+CPU = Engine("cpu", threads=2)
 RECORDS = awkward_records(5)
 
 
@@ -27,9 +25,9 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(table, "CHUNK_BASES", 1 << 14)
 
 
-def counted(tmp_path, records=RECORDS, **settings):
+def counted(tmp_path, records=RECORDS, k=31, **settings):
     return build(
-        tmp_path, [write_fasta(tmp_path / "input.fa", records)], TableSettings("counts", **settings), CPU
+        tmp_path, [write_fasta(tmp_path / "input.fa", records)], TableSettings("counts", k, **settings), CPU
     )
 
 
@@ -97,9 +95,8 @@ def test_dump_is_quiet_when_its_reader_leaves(tmp_path):
 
 def test_counts_past_32_bits_are_dumped_whole_but_not_exported(tmp_path, capfd):
     folder = counted(tmp_path, {"a": "AAAC"}, k=3) / "counts"
-    facts = read_manifest(folder, "counts") | {"max_count": 2**40}
     np.save(folder / "counts.npy", np.array([2**40, 1], np.uint64))
-    write_manifest(folder, **facts)
+    reseal(folder, "counts", max_count=2**40)
     command("dump", folder)
     assert capfd.readouterr().out == f"AAA\t{2**40}\nAAC\t1\n"
     with pytest.raises(sortig.SortigError, match="--max-count 4294967295"):

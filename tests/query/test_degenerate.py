@@ -8,8 +8,8 @@ from oracles import command
 from support import build
 
 import sortig
+from sortig import Engine
 from sortig.index import degenerate
-from sortig.sort.table import Compute
 from sortig.sort.table import TableSettings
 
 PRIMER_515F = "GTGYCAGCMGCCGCGGTAA"
@@ -23,7 +23,7 @@ RECORDS = {
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("index")
-    return build(folder, [write_fasta(folder / "a.fa", RECORDS)], TableSettings("index", 15), Compute("cpu"))
+    return build(folder, [write_fasta(folder / "a.fa", RECORDS)], TableSettings("index", 15), Engine("cpu"))
 
 
 def matches(query):
@@ -35,7 +35,7 @@ def matches(query):
     return sorted(found)
 
 
-def test_every_code_matches_as_a_regular_expression_does(dataset, compute, monkeypatch):
+def test_every_code_matches_as_a_regular_expression_does(dataset, engine, monkeypatch):
     monkeypatch.setattr(degenerate, "PART_BASES", 3000)
     long = RECORDS["one"][100:130] + "NNNN" + RECORDS["one"][134:170]
     queries = [
@@ -46,7 +46,7 @@ def test_every_code_matches_as_a_regular_expression_does(dataset, compute, monke
         "GGCCNNNNNGG",
         *(f"AC{code}GT" for code in "RYSWKMBDHVN"),
     ]
-    hits = sortig.open_index(dataset).locate(queries, degenerate=True, backend=compute.backend)
+    hits = sortig.open_index(dataset).locate(queries, degenerate=True, backend=engine.backend)
     found = list(hits[["chrom", "start", "name", "strand"]].itertuples(index=False, name=None))
     assert found == [hit for query in queries for hit in matches(query)]
     assert (hits["end"] - hits["start"] == hits["name"].str.len()).all()

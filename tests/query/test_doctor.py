@@ -17,8 +17,8 @@ def pretend(monkeypatch, cuda, builds, gpus=(GPU,), faults=()):
     monkeypatch.setattr(doctor, "cupy_builds", lambda: builds)
 
 
-def test_the_trial_sort_passes(compute):
-    assert doctor.trial_sort(compute.backend) is None
+def test_the_trial_sort_passes(engine):
+    assert doctor.trial_sort(engine.backend) is None
 
 
 @pytest.mark.parametrize(("vendor", "hint"), [("0x8086", "on a GPU node"), ("0x10de", "no driver answers")])
@@ -55,7 +55,8 @@ def test_a_failed_trial_shows_its_cause(monkeypatch, capsys):
         raise ImportError("libnvrtc.so.12:\n cannot open shared object file")
 
     pretend(monkeypatch, (13, 0), {"cupy-cuda12x": "14.2.0"})
-    monkeypatch.setattr(doctor, "open_device", open_device)
+    monkeypatch.setattr("sortig.compute.engine.usable_gpus", lambda: [GPU])
+    monkeypatch.setattr(doctor.Engine, "_open_gpu", open_device)
     assert command("doctor") == 1
     assert "GPU failed: ImportError: libnvrtc.so.12: cannot open" in capsys.readouterr().out
 

@@ -4,24 +4,21 @@ import csv
 import random
 import shutil
 import subprocess
-import sys
 from collections import Counter
 from itertools import combinations
 
 import pytest
 from dna import canonical, random_bases, write_fasta
+from oracles import command
 from support import build
 
-from sortig import SortigError
-from sortig import open_counts
+from sortig import Engine, SortigError, open_counts
 from sortig.counts import slabs
+from sortig.counts.distances import compare_counts
 from sortig.counts.set_operations import combine
-from sortig.counts.distances import write_distances
-from sortig.sort.table import Compute
 from sortig.sort.table import TableSettings
-from sortig.compute.telemetry import Recorder
 
-CPU = Compute("cpu", 2)
+CPU = Engine("cpu", threads=2)
 GENOME = random_bases(1, 3000)
 KMC_NAMES = {"intersect": "intersect", "subtract": "kmers_subtract", "union": "union"}
 
@@ -58,9 +55,9 @@ def as_dict(path):
 def test_distances_equal_brute_force(tmp_path, k, min_count):
     members = {"deep": reads(1, 200), "thin": reads(2, 30), "tiny": reads(3, 1), "none": reads(4, 0)}
     members["again"] = members["thin"]
-    paths = {name: counted(tmp_path, name, sequences, k) for name, sequences in members.items()}
-    write_distances(paths, tmp_path / "out.tsv", min_count=min_count, threads=3, recorder=Recorder())
-    with open(tmp_path / "out.tsv", newline="") as file:
+    tables = [(name, open_counts(counted(tmp_path, name, own, k))) for name, own in members.items()]
+    compare_counts(tables, min_count, Engine(threads=3)).save(tmp_path)
+    with open(tmp_path / "distances.tsv", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert [(row.pop("a"), row.pop("b")) for row in rows] == list(combinations(members, 2))
     for row, pair in zip(rows, combinations(members.values(), 2), strict=True):
@@ -82,7 +79,7 @@ def test_distances_equal_brute_force(tmp_path, k, min_count):
 
 
 @pytest.mark.parametrize("k", [21, 31, 63])
-def test_combine_equals_brute_force_and_kmc_tools(tmp_path, k):
+def test_combine_equals_brute_force_and_kmc_tools(tmp_path, capfd, k):
     sequences, least = {"a": reads(1, 100), "b": reads(2, 40)}, {"a": 2, "b": 1}
     tables = [
         open_counts(counted(tmp_path, name, sequences[name], k, min_count=least[name])) for name in "ab"
@@ -97,16 +94,16 @@ def test_combine_equals_brute_force_and_kmc_tools(tmp_path, k):
     if not shutil.which("kmc"):
         pytest.skip("needs kmc for the rest")
 
-    def run(command):
-        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    def run(line):
+        subprocess.run(line.split(), cwd=tmp_path, check=True, capture_output=True)
 
     for name in "ab":
         run(f"kmc -k{k} -ci{least[name]} -cs4294967295 -t1 -m2 -fm -r -n64 {name}.fa {name} .")
     for operation, spelling in KMC_NAMES.items():
         run(f"kmc_tools -t1 simple a b {spelling} peer")
         run("kmc_tools -t1 transform peer dump -s peer.txt")
-        dumped = subprocess.check_output([sys.executable, "-m", "sortig", "dump", tmp_path / operation])
-        assert dumped == (tmp_path / "peer.txt").read_bytes()
+        assert command("dump", tmp_path / operation) == 0
+        assert capfd.readouterr().out == (tmp_path / "peer.txt").read_text()
 
 
 def test_combine_refuses_unlike_tables_and_replaces_only_its_own_result(tmp_path):
@@ -124,9 +121,7 @@ def test_combine_refuses_unlike_tables_and_replaces_only_its_own_result(tmp_path
         with pytest.raises(SortigError, match=message):
             combine("union", open_counts(a), open_counts(second), out, threads=1)
     for first in a, tmp_path:
-        subprocess.run(
-            [sys.executable, "-m", "sortig", "combine", "union", first, a, "-o", tmp_path], check=True
-        )
+        assert command("combine", "union", first, a, "-o", tmp_path) == 0
     assert as_dict(tmp_path) == {kmer: 3 * count for kmer, count in as_dict(a).items()}
     assert combine("subtract", open_counts(a), open_counts(a), tmp_path, threads=1) == 0
     assert as_dict(tmp_path) == {}

@@ -1,34 +1,28 @@
 import gzip
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from dna import random_bases, reverse_complement, write_fasta
 from oracles import awkward_records, command, first_genomes, occurrences
-from support import build
+from support import build, reseal
 
 import sortig
-from sortig.compute.engine import open_device
-from sortig.index import occurrences
+from sortig import Engine
+from sortig.index import occurrences as locating
 from sortig.index import search
 from sortig.index.bed import locate_bed
 from sortig.index.matches import QUERY_SHIFT
 from sortig.index.resident import POSITION_BITS
 from sortig.index.spill import sorted_chunks
-from sortig.sort.table import NAMED_SEEDS
-from sortig.sort.table import Compute
-from sortig.sort.table import TableSettings
-from sortig.io.folders import read_manifest
-from sortig.io.folders import write_manifest
+from sortig.sort.table import NAMED_SEEDS, TableSettings
 
-CPU = Compute("cpu", threads=2)
+CPU = Engine("cpu", threads=2)
 
 
-def indexed(tmp_path, records, **settings):
-    return build(
-        tmp_path, [write_fasta(tmp_path / "reference.fa", records)], TableSettings("index", **settings), CPU
-    )
+def indexed(tmp_path, records, k=31, **settings):
+    reference = write_fasta(tmp_path / "reference.fa", records)
+    return build(tmp_path, [reference], TableSettings("index", k, **settings), CPU)
 
 
 def awkward_queries(records, k, shortest=1):
@@ -64,8 +58,8 @@ def frame_lines(frame):
     return [f"{r.chrom}\t{r.start}\t{r.end}\t{r.name}\t0\t{r.strand}" for r in frame.itertuples()]
 
 
-def bed_lines(index, path, compute):
-    return b"".join(locate_bed(index, path, compute)).decode().splitlines()
+def bed_lines(index, path, engine):
+    return b"".join(locate_bed(index, path, engine)).decode().splitlines()
 
 
 @pytest.mark.parametrize("k", [1, 5, 31, 32, 33, 70, 255])
@@ -95,48 +89,49 @@ def test_permutation_and_queries_pass_through_a_small_device_in_parts(tmp_path, 
 
 
 @pytest.mark.parametrize("gpu_memory", [None, 4 << 20, 1 << 19])
-def test_real_genome_whatever_the_memory(tmp_path, compute, gpu_memory):
+def test_real_genome_whatever_the_memory(tmp_path, engine, gpu_memory):
     [genome] = first_genomes(1)
     sequence = next(iter(genome.values()))
     records = {"left": sequence[:500_000], "right": sequence[500_000:1_000_000].lower()}
     queries = awkward_queries(records, 31, shortest=8)
     index, path = sortig.open_index(indexed(tmp_path, records)), write_fasta(tmp_path / "q.fa", queries)
-    assert bed_lines(index, path, replace(compute, gpu_memory=gpu_memory)) == occurrences(records, queries)
+    assert bed_lines(index, path, engine.but(gpu_memory=gpu_memory)) == occurrences(records, queries)
 
 
-def test_many_batches_and_more_hits_than_are_held(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(occurrences, "HELD_HITS", 500)
-    monkeypatch.setattr(occurrences, "BATCH_QUERIES", 48)
+def test_many_batches_and_more_hits_than_are_held(tmp_path, engine, monkeypatch):
+    monkeypatch.setattr(locating, "HELD_HITS", 500)
+    monkeypatch.setattr(locating, "BATCH_QUERIES", 48)
     monkeypatch.setattr(search, "MAX_CANDIDATES", 700)
     records = awkward_records(2)
     queries = awkward_queries(records, 31, shortest=2)
-    frame = sortig.open_index(indexed(tmp_path, records)).locate(queries, backend=compute.backend)
+    frame = sortig.open_index(indexed(tmp_path, records)).locate(queries, backend=engine.backend)
     assert frame_lines(frame) == occurrences(records, queries)
 
 
-def test_auto_turns_to_the_gpu_once_the_queries_are_many(tmp_path, compute, monkeypatch):
-    monkeypatch.setattr(occurrences, "BATCH_QUERIES", 48)
-    monkeypatch.setattr(occurrences, "GPU_START_QUERIES", 100)
-    asked = []
+def test_auto_turns_to_the_gpu_once_the_queries_are_many(tmp_path, engine, monkeypatch):
+    monkeypatch.setattr(locating, "BATCH_QUERIES", 48)
+    monkeypatch.setattr(locating, "GPU_START_QUERIES", 100)
+    asked, open_device = [], Engine.device
 
-    def open_recorded(chosen, *args):
+    def open_recorded(chosen, wanted):
         asked.append(chosen.backend)
-        return open_device(compute if chosen.backend == "auto" else chosen, *args)
+        return open_device(engine if chosen.backend == "auto" else chosen, wanted)
 
-    monkeypatch.setattr(occurrences, "open_device", open_recorded)
     records = awkward_records(9)
     index, queries = sortig.open_index(indexed(tmp_path, records)), awkward_queries(records, 31, shortest=8)
+    monkeypatch.setattr(Engine, "device", open_recorded)
     index.locate(["GAATTC"])
     assert asked == ["cpu"]
     assert frame_lines(index.locate(queries)) == occurrences(records, queries)
     assert asked == ["cpu", "cpu", "auto"]
 
 
-def test_positions_past_32_bits(tmp_path, compute):
+def test_positions_past_32_bits(tmp_path, engine):
     """Puts a record of 2^32 Ns, as a hole in the file, before a small index."""
     records, gap = awkward_records(8), 2**32
     folder = indexed(tmp_path, records) / "index"
-    facts, rows = read_manifest(folder, "index"), sortig.open_index(folder).sequences().to_numpy()
+    small = sortig.open_index(folder)
+    rows = small.sequences().to_numpy()
     for name in "permutation.npy", "runs.npy":
         np.save(folder / name, np.load(folder / name).astype(np.uint64) + gap)
     words = np.load(folder / "bases.npy")
@@ -145,9 +140,9 @@ def test_positions_past_32_bits(tmp_path, compute):
     ] = words
     lines = "".join(f"{name}\t{start + gap}\t{length}\n" for name, start, length in rows)
     (folder / "sequences.tsv").write_text(f"name\tstart\tlength\nunknown\t0\t{gap}\n{lines}")
-    write_manifest(folder, **facts | {"bases": facts["bases"] + gap, "records": len(rows) + 1})
+    reseal(folder, "index", bases=small.bases + gap, records=len(rows) + 1)
     queries = awkward_queries(records, 31, shortest=8)
-    found = bed_lines(sortig.open_index(folder), write_fasta(tmp_path / "q.fa", queries), compute)
+    found = bed_lines(sortig.open_index(folder), write_fasta(tmp_path / "q.fa", queries), engine)
     assert found == occurrences(records, queries)
 
 

@@ -16,7 +16,6 @@ from dna import random_bases, read_fasta, reverse_complement, write_fasta
 from oracles import occurrences
 
 import sortig
-from sortig.products import catalog
 from sortig.config.project import load_config
 
 SORTIG = 'sortig() { "$0" -m sortig "$@"; }\n'
@@ -101,4 +100,4 @@ def test_the_settings_in_the_tables_of_flags_are_valid():
     assert sum(map(bool, rows)) > 10
     for settings in filter(None, rows):
         given = yaml.safe_load("\n".join(settings))
-        load_config({"products": ["contigs"], "files": "a.fq", "datasets": {"a": {}}} | given, catalog())
+        load_config({"products": ["contigs"], "files": "a.fq", "datasets": {"a": {}}} | given)

@@ -9,17 +9,16 @@ from oracles import TRANSITIONS, awkward_records, first_genomes, needs, seed_pai
 from support import build
 
 import sortig
+from sortig import Engine
 from sortig.index import seeds
-from sortig.sort.table import NAMED_SEEDS
-from sortig.sort.table import Compute
-from sortig.sort.table import TableSettings
+from sortig.sort.table import NAMED_SEEDS, TableSettings
 
-CPU = Compute("cpu", threads=2)
+CPU = Engine("cpu", threads=2)
 
 
-def seeded(tmp_path, records, compute=CPU, **settings):
+def seeded(tmp_path, records, engine=CPU, **settings):
     reference = write_fasta(tmp_path / "reference.fa", records)
-    return sortig.open_index(build(tmp_path, [reference], TableSettings("index", **settings), compute))
+    return sortig.open_index(build(tmp_path, [reference], TableSettings("index", **settings), engine))
 
 
 def with_transitions(sequence):
@@ -33,9 +32,9 @@ def pairs(hits):
 
 @pytest.mark.parametrize("name", NAMED_SEEDS)
 @pytest.mark.parametrize(("step", "skip"), [(1, True), (1, False), (3, True), (7, False)])
-def test_seed_table_equals_brute_force(tmp_path, compute, name, step, skip):
+def test_seed_table_equals_brute_force(tmp_path, engine, name, step, skip):
     records, pattern = awkward_records(step), NAMED_SEEDS[name]
-    index = seeded(tmp_path, records, compute, seed=pattern, step=step, skip_lowercase=skip)
+    index = seeded(tmp_path, records, engine, seed=pattern, step=step, skip_lowercase=skip)
     table = seed_table(records, pattern, skip, step)
     assert index.permutation.tolist() == [position for key in sorted(table) for position in table[key]]
     sizes = Counter()

@@ -9,8 +9,7 @@ from dna import write_fasta
 from oracles import awkward_records, command
 from support import build
 
-from sortig import SortigError
-from sortig.sort.table import Compute
+from sortig import Engine, SortigError
 from sortig.sort.table import TableSettings
 
 
@@ -20,7 +19,7 @@ def sound(tmp_path_factory):
     for kind in "index", "counts":
         tmp = tmp_path_factory.mktemp(kind)
         reference = write_fasta(tmp / "reference.fa", awkward_records(7))
-        folders[kind] = build(tmp, [reference], TableSettings(kind), Compute("cpu")) / kind
+        folders[kind] = build(tmp, [reference], TableSettings(kind, 31), Engine("cpu")) / kind
     return folders
 
 

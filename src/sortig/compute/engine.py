@@ -123,12 +123,14 @@ class Engine:
 
     def run(self, work: Callable[[Device], Result], wanted: int) -> Result:
         """Out of device memory, it takes more if there is more, then smaller parts, then the CPU."""
-        engine = self
+        engine, is_last_try = self, False
         while True:
             with engine.device(wanted) as device:
                 try:
                     return work(device)
                 except OutOfMemoryError as error:
+                    if is_last_try:
+                        raise
                     cause, budget = str(error).partition(";")[0], device.budget
                 gc.collect()
             if budget >= wanted:
@@ -136,7 +138,7 @@ class Engine:
             elif engine.halvings < self.halvings + MOST_HALVINGS:
                 engine, remedy = engine.but(halvings=engine.halvings + 1), "in smaller parts"
             else:
-                engine = engine.but(backend="cpu", gpu_memory=None, halvings=0)
+                engine, is_last_try = engine.but(backend="cpu", gpu_memory=None, halvings=0), True
                 remedy = "on the CPU, which is many times slower: the job needs a larger GPU or gpu_memory"
             log.warning(f"{cause}; going on {remedy}")
 
@@ -154,8 +156,8 @@ class Engine:
             log.debug(
                 f"on {self.recorder.device or 'the CPU'}, with a budget of {device.budget / MB:,.0f} MB"
             )
+            stack.callback(setattr, self.recorder, "monitor", None)
             yield device
-            self.recorder.monitor = None
 
     def _try_gpu(self, wanted: int, stack: ExitStack) -> Device | None:
         if not self.usable_gpus():

@@ -145,11 +145,11 @@ class ChunkReader:
             )
             if self._state.fault:
                 self.records += len(chunk.starts)
-                error = self._error(faults.describe_fault(self._state, chunk.text))
+                fault = faults.describe_fault(self._state, chunk.text)
                 if not isinstance(text, PlainFile) and not faults.other_format(self._head):
                     # Corrupt compression first shows as nonsense, and only later in its checksum.
                     deque(chunks, maxlen=0)
-                raise error
+                raise self._error(fault)
             yield chunk
             if self.crc is not None and chunk.crc[1]:
                 self.crc = crc32_combine(self.crc, *chunk.crc)
