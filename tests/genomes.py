@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dna import random_bases, read_fasta, reverse_complement, write_fasta
-from support import ingest
 
+from sortig import Dataset, read_dataset
 from sortig.assembly.assembler import assemble
-from sortig.sort.table import AssemblySettings
 from sortig.compute.telemetry import Recorder
+from sortig.config.schema import check_options
+from sortig.config.settings import stage_settings
 
 PRODUCTS = ("contigs.fa", "contigs.gfa", "contigs.tsv", "contigs.depth.tsv")
 
@@ -110,27 +111,23 @@ class Assembly:
         return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def assemble_ingested(folder, ingested, compute, **settings):
-    return assemble_pooled(folder, [ingested[0]], ingested[1], compute, **settings)
+def read_files(files, engine, name="sample"):
+    """`files` are single reads, or lists by their role."""
+    return read_dataset(**files if isinstance(files, dict) else {"files": files}, name=name, engine=engine)
 
 
-def assemble_pooled(folder, references, sources, compute, **settings):
-    recorder = Recorder()
-    assemble(
-        references,
-        sources,
-        AssemblySettings("sample", **settings),
-        folder=folder,
-        checkpoints=folder / "checkpoints",
-        compute=compute,
-        recorder=recorder,
-    )
-    return Assembly(folder, recorder)
+def assemble_dataset(folder, datasets, engine, **options):
+    """One dataset, or several together. The checkpoint and the products go to `folder`."""
+    settings = stage_settings("contigs", check_options("contigs", options, "test"))
+    datasets = [datasets] if isinstance(datasets, Dataset) else datasets
+    with engine.job("assemble") as job:
+        assemble("sample", datasets, settings, job, folder / "checkpoints" / "graph.npz").save(folder)
+    return Assembly(folder, job.recorder)
 
 
-def assemble_files(folder, files, compute, **settings):
-    return assemble_ingested(folder, ingest(folder, files, compute), compute, **settings)
+def assemble_files(folder, files, engine, **options):
+    return assemble_dataset(folder, read_files(files, engine), engine, **options)
 
 
-def assemble_pairs(folder, pairs, compute, **settings):
-    return assemble_files(folder, write_pairs(folder, pairs), compute, **settings)
+def assemble_pairs(folder, pairs, engine, **options):
+    return assemble_files(folder, write_pairs(folder, pairs), engine, **options)

@@ -2,17 +2,17 @@
 
 import random
 import re
+import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from dna import random_bases, write_fasta
-from support import ingest, scratch
+from support import scratch
 
+from sortig import read_dataset
 from sortig.alignment.pipeline import Aligner
-from sortig.sequence.dataset import Dataset
-from sortig.sort.table import AlignmentSettings
+from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.telemetry import Recorder
 
 COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
@@ -59,20 +59,17 @@ def related_genomes(seed, blocks=12):
     )
 
 
-def align(tmp, target, query, compute, form="paf", shards=1, recorder=None, **settings):
+def align(tmp, target, query, engine, form="paf", shards=1, recorder=None, **settings):
     """The path of the result. Genomes given as records are written beside it, as target.fa and query.fa."""
     work, packed = scratch(tmp), []
     for name, genome in ("target", target), ("query", query):
         fasta = genome if isinstance(genome, Path) else write_fasta(work / f"{name}.fa", genome)
-        reference, sources = ingest(work, [fasta], replace(compute, backend="cpu"))
-        packed.append(Dataset(reference, [source.records for source in sources]))
+        packed.append(read_dataset(fasta, name=name, engine=engine.but(backend="cpu")))
     settings = AlignmentSettings(**{"gapped": form != "segments"} | settings)
-    aligner = Aligner("query", *packed, settings, compute, recorder or Recorder())
-    parts = [work / f"hits{shard}" for shard in range(shards if shards > 1 else 0)]
-    for shard, part in enumerate(parts):
-        aligner.seed(shard, shards, part)
-    aligner.align(parts, form, work / f"out.{form}")
-    return work / f"out.{form}"
+    aligner = Aligner(*packed, settings, engine.but(recorder=recorder or Recorder()))
+    parts = [aligner.seed(shard, shards) for shard in range(shards if shards > 1 else 0)]
+    aligned = aligner.align(parts, form)
+    return Path(shutil.copy(aligned.files[f"alignment/query.{form}"], work))
 
 
 def lastz(folder, *options):

@@ -19,17 +19,14 @@ from related import (
     score_of,
 )
 
-from sortig.alignment import forecast
-from sortig.alignment import gapped
-from sortig.alignment import hits
-from sortig.alignment import pieces
+from sortig import Engine
+from sortig.alignment import forecast, gapped, hits, pieces
+from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
 from sortig.sort.table import NAMED_SEEDS
-from sortig.sort.table import Compute
-from sortig.compute.telemetry import Recorder
 
 needs_lastz = pytest.mark.skipif(not shutil.which("lastz"), reason="needs lastz")
-CPU = Compute(backend="cpu", threads=2)
+CPU = Engine(backend="cpu", threads=2)
 LOPSIDED = (90, -150, -20, -110, -100, 70, -130, -60, -70, -140, 120, -90, -160, -40, -80, 60)
 OPTIONS = [
     ({}, []),
@@ -45,8 +42,8 @@ def alignments(*args, **keywords):
 
 @needs_lastz
 @pytest.mark.parametrize(("settings", "options"), OPTIONS)
-def test_segments_are_lastz_s(tmp_path, compute, settings, options):
-    path = align(tmp_path, *related_genomes(len(str(options))), compute, "segments", **settings)
+def test_segments_are_lastz_s(tmp_path, engine, settings, options):
+    path = align(tmp_path, *related_genomes(len(str(options))), engine, "segments", **settings)
     ours, theirs = (
         path.read_text().splitlines(),
         lastz(path.parent, "--format=segments", *options).splitlines(),
@@ -57,22 +54,22 @@ def test_segments_are_lastz_s(tmp_path, compute, settings, options):
 
 @needs_lastz
 @pytest.mark.parametrize(("settings", "options"), [*OPTIONS[:2], ({"ydrop": 3000}, ["--ydrop=3000"])])
-def test_aligned_pairs_are_lastz_s(tmp_path, compute, settings, options):
-    path = align(tmp_path, *related_genomes(len(str(options))), compute, **settings)
+def test_aligned_pairs_are_lastz_s(tmp_path, engine, settings, options):
+    path = align(tmp_path, *related_genomes(len(str(options))), engine, **settings)
     texts = path.read_text(), lastz(path.parent, "--format=paf:wfmash", *options)
     ours, theirs = (set(aligned_pairs(read_paf(text))) for text in texts)
     assert len(ours & theirs) >= 0.99 * max(len(ours), len(theirs)) > 5000
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_alignments_rescore_and_share_no_pair(tmp_path, compute, seed):
+def test_alignments_rescore_and_share_no_pair(tmp_path, engine, seed):
     settings = [
         {},
         {"matrix": LOPSIDED, "gap_open": 100, "gap_extend": 70, "fill_score": -7},
         {"gapped": False},
     ][seed]
     target, query = related_genomes(seed)
-    path = align(tmp_path, target, query, compute, **settings)
+    path = align(tmp_path, target, query, engine, **settings)
     found = read_paf(path.read_text())
     assert {one.strand for one in found} == {"+", "-"}
     for one, line in zip(found, path.read_text().splitlines(), strict=True):
@@ -104,7 +101,7 @@ def test_alignments_rescore_and_share_no_pair(tmp_path, compute, seed):
 
 
 @pytest.mark.parametrize("strand", "+-")
-def test_a_lone_alignment_has_the_best_local_score(tmp_path, compute, strand):
+def test_a_lone_alignment_has_the_best_local_score(tmp_path, engine, strand):
     rng = random.Random(strand)
     shared = random_bases(rng, 1500)
     target = random_bases(rng, 300) + shared + random_bases(rng, 300)
@@ -115,7 +112,7 @@ def test_a_lone_alignment_has_the_best_local_score(tmp_path, compute, strand):
         mode="local", substitution_matrix=matrix, open_gap_score=-430, extend_gap_score=-30
     )
     (one,) = alignments(
-        tmp_path, [target], [query if strand == "+" else flipped(query)], compute, matrix=LOPSIDED
+        tmp_path, [target], [query if strand == "+" else flipped(query)], engine, matrix=LOPSIDED
     )
     assert one.strand == strand and 0.995 * oracle.score(target, query) <= one.score <= oracle.score(
         target, query
@@ -124,55 +121,55 @@ def test_a_lone_alignment_has_the_best_local_score(tmp_path, compute, strand):
 
 @pytest.mark.parametrize(("gap", "count"), [(300, 1), (301, 2)])
 @pytest.mark.parametrize("in_query", [False, True])
-def test_ydrop_bridges_gaps_of_up_to_300_bases(tmp_path, compute, gap, count, in_query):
+def test_ydrop_bridges_gaps_of_up_to_300_bases(tmp_path, engine, gap, count, in_query):
     left, right = random_bases(1, 400) + "A", "A" + random_bases(2, 400)
     sides = [left + "N" * gap + right], [left + right]
-    assert len(alignments(tmp_path, *(sides[::-1] if in_query else sides), compute)) == count
+    assert len(alignments(tmp_path, *(sides[::-1] if in_query else sides), engine)) == count
 
 
-def test_bytes_depend_on_no_backend_shard_or_budget(tmp_path, compute, bounded_cpu, monkeypatch):
+def test_bytes_depend_on_no_backend_shard_or_budget(tmp_path, engine, bounded_cpu, monkeypatch):
     genomes = related_genomes(5, blocks=40)
     whole = align(tmp_path, *genomes, CPU, "maf", ydrop=3000).read_bytes()
     monkeypatch.setattr(hits, "HITS_PER_ITEM", 3)
     monkeypatch.setattr(pieces, "RUNS_PER_TASK", 0)
-    small = replace(compute, gpu_memory=2_000_000 if compute.backend == "cpu" else 8_000_000)
+    small = engine.but(gpu_memory=2_000_000 if engine.backend == "cpu" else 8_000_000)
     assert align(tmp_path, *genomes, small, "maf", shards=4, ydrop=3000).read_bytes() == whole
 
 
-def test_the_bound_on_scores_drops_no_segment(tmp_path, compute, monkeypatch):
+def test_the_bound_on_scores_drops_no_segment(tmp_path, engine, monkeypatch):
     genomes, settings = related_genomes(6), {"seed": "11011011", "hspthresh": 1500, "matrix": LOPSIDED}
-    bounded = align(tmp_path, *genomes, compute, "segments", **settings).read_text()
+    bounded = align(tmp_path, *genomes, engine, "segments", **settings).read_text()
     monkeypatch.setattr(hits, "optimism_of", lambda _: hits.Optimism(hits.SMALL, 0, 0))
-    assert align(tmp_path, *genomes, compute, "segments", **settings).read_text() == bounded
+    assert align(tmp_path, *genomes, engine, "segments", **settings).read_text() == bounded
 
 
-def test_identical_records_align_whole_in_linear_work(tmp_path, compute):
+def test_identical_records_align_whole_in_linear_work(tmp_path, engine):
     """The lowercase has no anchor, and outlasts the traceback memory."""
     records = [random_bases(1, 30_000), random_bases(2, 500) + random_bases(3, 20_000).lower()]
     recorder = Recorder()
-    found = alignments(tmp_path, records, records, compute, recorder=recorder, ydrop=3000)
+    found = alignments(tmp_path, records, records, engine, recorder=recorder, ydrop=3000)
     assert [one.cigar for one in found] == [((len(record), "="),) for record in records]
     assert recorder.stages["gapped/extend"].items < 2 * 200 * sum(map(len, records))
 
 
-def test_a_piece_that_meets_a_wall_is_extended_again(tmp_path, compute, monkeypatch):
+def test_a_piece_that_meets_a_wall_is_extended_again(tmp_path, engine, monkeypatch):
     rng = random.Random(4)
     unit = random_bases(rng, 150)
     target = (
         random_bases(rng, 600) + "".join(diverged(rng, unit, 0.1) for _ in range(3)) + random_bases(rng, 600)
     )
     genomes = [target], [diverged(rng, target, 0.05)]
-    settled = aligned_pairs(alignments(tmp_path, *genomes, compute))
+    settled = aligned_pairs(alignments(tmp_path, *genomes, engine))
     monkeypatch.setattr(gapped, "MOST_ROUNDS", 1)
     assert (
-        len(set(settled)) == len(settled) > len(aligned_pairs(alignments(tmp_path, *genomes, compute))) + 100
+        len(set(settled)) == len(settled) > len(aligned_pairs(alignments(tmp_path, *genomes, engine))) + 100
     )
 
 
-def test_lowercase_and_low_entropy_start_no_alignment(tmp_path, compute):
+def test_lowercase_and_low_entropy_start_no_alignment(tmp_path, engine):
     shared, recorder = random_bases(1, 500), Recorder()
     target, query = [shared.lower(), "A" * 70, "N" * 40], [shared, "A" * 60 + random_bases(2, 30), ""]
-    assert align(tmp_path, target, query, compute, recorder=recorder).read_text() == ""
+    assert align(tmp_path, target, query, engine, recorder=recorder).read_text() == ""
     assert "nothing aligns" in recorder.summary["warnings"][0]
 
 

@@ -4,21 +4,21 @@ import subprocess
 import pytest
 from related import align, aligned_pairs, lastz, read_paf, related_genomes
 
+from sortig import Engine
 from sortig.alignment.scores_file import read_scores
+from sortig.alignment.settings import HOXD70
 from sortig.errors import SortigError
-from sortig.sort.table import HOXD70
-from sortig.sort.table import Compute
 
 TARGET, QUERY = related_genomes(7)
-CPU = Compute(backend="cpu", threads=2)
+CPU = Engine(backend="cpu", threads=2)
 MATRIX = "  A C G T\nA 91 -114 -31 -123\nC -114 100 -125 -31\nG -31 -125 100 -114\nT -123 -31 -114 91\n"
 
 
 @pytest.mark.parametrize("form", ["maf", "axt"])
-def test_bx_python_reads_the_alignments_of_the_paf(tmp_path, compute, form):
+def test_bx_python_reads_the_alignments_of_the_paf(tmp_path, engine, form):
     module = pytest.importorskip(f"bx.align.{form}")
-    expected = read_paf(align(tmp_path, TARGET, QUERY, compute).read_text())
-    with align(tmp_path, TARGET, QUERY, compute, form).open() as file:
+    expected = read_paf(align(tmp_path, TARGET, QUERY, engine).read_text())
+    with align(tmp_path, TARGET, QUERY, engine, form).open() as file:
         blocks = list(module.Reader(file))
     for block, one in zip(blocks, expected, strict=True):
         ours, theirs = block.components

@@ -22,13 +22,13 @@ def write_after_gap(path, records, gap):
 
 
 @pytest.mark.parametrize("side", ["target", "query"])
-def test_a_gap_of_4_gbp_only_moves_the_alignments(tmp_path, compute, side, request):
+def test_a_gap_of_4_gbp_only_moves_the_alignments(tmp_path, engine, side, request):
     request.addfinalizer(lambda: shutil.rmtree(tmp_path))
     genomes = dict(zip(("target", "query"), related_genomes(0), strict=True))
 
     def aligned_after(gap):
         padded = genomes | {side: write_after_gap(tmp_path / f"{gap}.fa.gz", genomes[side], gap)}
-        return read_paf(align(tmp_path, **padded, compute=compute, shards=2).read_text())
+        return read_paf(align(tmp_path, **padded, engine=engine, shards=2).read_text())
 
     def moved(one, by):
         # On the minus strand a query's start is counted from its end, which the gap does not move.

@@ -4,13 +4,12 @@ import random
 
 import pytest
 from dna import random_bases, reverse_complement
-from genomes import assemble_ingested, occurs_in, read_pairs, with_errors, write_pairs
-from support import ingest
+from genomes import assemble_dataset, occurs_in, read_files, read_pairs, with_errors, write_pairs
 
+from sortig import Engine
 from sortig.assembly.end_reads import READS_PER_END
 from sortig.assembly.walks import walk_end
 from sortig.compute.device.cpu import CpuDevice
-from sortig.sort.table import Compute
 
 ADAPTER = "AGATCGGAAGAGCACACGTCTGAACTCCAGTCACATCACGATCTCGTATGCCGTCTTCTGCTTG" + "G" * 100
 GROWTH = 4
@@ -51,7 +50,7 @@ def tandem_repeats(scale):
 
 @pytest.mark.parametrize("make", [deep_virus, poly_g_tails, adapters_left_in, tandem_repeats])
 def test_assembles_with_work_in_proportion_to_the_input(tmp_path, monkeypatch, make):
-    compute, run, launches = Compute(backend="cpu", threads=2), CpuDevice.run, []
+    engine, run, launches = Engine(backend="cpu", threads=2), CpuDevice.run, []
 
     def counted_run(device, kernel, items, *args):
         launches.append(items)
@@ -64,9 +63,9 @@ def test_assembles_with_work_in_proportion_to_the_input(tmp_path, monkeypatch, m
     for scale in 1, GROWTH:
         pairs, expected = make(scale)
         folder = tmp_path / str(scale)
-        ingested = ingest(folder, write_pairs(folder, pairs), compute)
+        dataset = read_files(write_pairs(folder, pairs), engine)
         launches.clear()
-        contigs = " ".join(assemble_ingested(folder, ingested, compute).contigs)
+        contigs = " ".join(assemble_dataset(folder, dataset, engine).contigs)
         assert all(occurs_in(part, contigs) for part in expected)
         work.append((len(launches), sum(launches)))
     (few_launches, few_items), (many_launches, many_items) = work

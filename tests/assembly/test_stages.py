@@ -12,11 +12,13 @@ from genomes import assemble_files, occurs_in
 
 
 @pytest.fixture
-def contigs_of(tmp_path, compute):
-    def assemble(reads, k_list=(21,), **settings):
+def contigs_of(tmp_path, engine):
+    def assemble(reads, **options):
         files = [write_fasta(tmp_path / "reads.fa", reads)]
         return sorted(
-            assemble_files(tmp_path, files, compute, k_list=k_list, min_contig_length=1, **settings).contigs
+            assemble_files(
+                tmp_path, files, engine, **{"k_list": [21], "min_contig_length": 1} | options
+            ).contigs
         )
 
     return assemble
@@ -73,31 +75,31 @@ def test_low_depth_link_is_dropped_before_a_longer_k_makes_it_too_long(contigs_o
     left, after, before, right = parts(160, 160, 160, 160)
     link = substituted(after[:10] + before[-10:], range(20))
     reads = [left, right] * 30 + [left + after, before + right, left + link + right]
-    assert contigs_of(reads, k_list=(21, 151), min_count=1) == exactly(left + after, before + right)
+    assert contigs_of(reads, k_list=[21, 151], assembly_min_count=1) == exactly(left + after, before + right)
 
 
 def test_strains_are_carried_to_the_k_that_separates_them(contigs_of):
     strain = substituted(GENOME, range(30, 300, 40))
-    assert contigs_of([GENOME] * 15 + [strain] * 6, k_list=(21, 61)) == exactly(GENOME, strain)
+    assert contigs_of([GENOME] * 15 + [strain] * 6, k_list=[21, 61]) == exactly(GENOME, strain)
 
 
 def test_major_path_through_a_variant_reaches_a_k_longer_than_the_reads(contigs_of):
     reads = tiles(GENOME, 50) * 3 + tiles(substituted(GENOME, [150]), 50) * 2
-    assert contigs_of(reads, k_list=(21, 81)) == exactly(GENOME)
+    assert contigs_of(reads, k_list=[21, 81]) == exactly(GENOME)
 
 
 def test_end_is_extended_by_a_read_that_overhangs_it(contigs_of):
-    assert contigs_of([GENOME[:240]] * 10 + [GENOME[150:]], k_list=(21, 41)) == exactly(GENOME)
+    assert contigs_of([GENOME[:240]] * 10 + [GENOME[150:]], k_list=[21, 41]) == exactly(GENOME)
 
 
 def test_threaded_reads_resolve_a_repeat_shorter_than_the_next_k(contigs_of):
     one, two, repeat, three, four = parts(150, 150, 30, 150, 150)
     loci = one + repeat + two, three + repeat + four
-    assert contigs_of(loci * 10, k_list=(21, 61)) == exactly(*loci)
+    assert contigs_of(loci * 10, k_list=[21, 61]) == exactly(*loci)
 
 
 def test_forced_kmers_keep_a_circle_closed_at_a_k_longer_than_the_reads(contigs_of):
-    (contig,) = contigs_of(tiles(GENOME + GENOME[:49], 50), k_list=(21, 81))
+    (contig,) = contigs_of(tiles(GENOME + GENOME[:49], 50), k_list=[21, 81])
     assert len(contig) == len(GENOME)
     assert occurs_in(contig, GENOME * 2)
 
@@ -136,7 +138,7 @@ def test_polishing_follows_a_simple_majority_of_few_reads(contigs_of):
 @pytest.mark.parametrize(("variants", "merged"), [("auto", True), ("merge", True), ("keep", False)])
 def test_alleles_of_equal_depth_are_merged_unless_they_are_to_be_kept(contigs_of, variants, merged):
     other = substituted(GENOME, range(30, 300, 58))
-    contigs = contigs_of([GENOME] * 11 + [other] * 10, k_list=(21, 61), variants=variants)
+    contigs = contigs_of([GENOME] * 11 + [other] * 10, k_list=[21, 61], variants=variants)
     assert contigs == (exactly(GENOME) if merged else exactly(GENOME, other))
 
 
@@ -149,14 +151,14 @@ def test_bulge_is_dropped_beside_a_deeper_path_that_forks(contigs_of):
 def test_link_of_the_genomes_own_depth_is_kept_beside_a_deep_repeat(contigs_of):
     repeat, *flanks = parts(150, *[150] * 24)
     loci = [left + repeat + right for left, right in zip(flanks[::2], flanks[1::2], strict=True)]
-    contigs = contigs_of(loci * 8, k_list=(21, 181))
+    contigs = contigs_of(loci * 8, k_list=[21, 181])
     assert contigs == exactly(*loci)
 
 
 def test_hairpin_at_a_shallow_contigs_end_is_cut_off(contigs_of):
     """Each read holds too little of the second arm for trimming to see it."""
     folded = GENOME + "ACCA" + substituted(reverse_complement(GENOME[200:]), range(10, 100, 15))
-    contigs = contigs_of([folded[:315], folded[270:]] * 2 + [folded[290:330]] * 2, k_list=(21,))
+    contigs = contigs_of([folded[:315], folded[270:]] * 2 + [folded[290:330]] * 2, k_list=[21])
     assert max(map(len, contigs)) <= len(GENOME) + 4
     assert any(occurs_in(GENOME[:290], contig) for contig in contigs)
 
@@ -166,5 +168,5 @@ def test_spare_copy_of_a_repeat_is_dropped_once_a_long_contig_holds_it(contigs_o
     one, two, three, four, five, six, inner, outer = parts(*[600] * 6, 40, 120)
     repeat = outer[:60] + inner + outer[60:]
     loci = one + repeat + two, three + repeat + four, five + inner + six
-    contigs = contigs_of([read for locus in loci for read in tiles(locus, 400)[::10]], min_count=1)
+    contigs = contigs_of([read for locus in loci for read in tiles(locus, 400)[::10]], assembly_min_count=1)
     assert contigs == exactly(*loci)

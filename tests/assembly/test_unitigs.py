@@ -3,41 +3,38 @@ import shutil
 import subprocess
 import tarfile
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from dna import canonical, random_bases, read_fasta, reverse_complement, write_fasta
 from genomes import oriented, read_gfa, read_pairs, with_errors
-from support import ingest
 
+from sortig import read_dataset
+from sortig.config.settings import stage_settings
 from sortig.errors import SortigError
-from sortig.io import pages
 from sortig.graph.compaction import Nodes
 from sortig.graph.compactor import Compactor
-from sortig.graph.unitigs import write_unitigs
+from sortig.graph.unitigs import build_unitigs
+from sortig.io import pages
 from sortig.sequence.views import Sequences
-from sortig.sort.table import TableSettings
-from sortig.compute.telemetry import Recorder
 
 GENOMES = Path(__file__).parents[3] / "shared" / "data" / "genomes.tar.xz"
 
 
-def build_unitigs(folder, sequences, k, compute, min_count=1):
-    reference, _ = ingest(folder, [write_fasta(folder / "in.fa", sequences)], compute)
-    recorder = Recorder()
-    table = TableSettings("counts", k, canonical=True, min_count=min_count)
-    write_unitigs(reference, table, folder / "unitigs.fa", folder / "unitigs.gfa", compute, recorder)
-    return read_fasta(folder / "unitigs.fa"), recorder
+def unitigs_of(folder, sequences, k, engine, min_count=1):
+    dataset = read_dataset(write_fasta(folder / "in.fa", sequences), engine=engine)
+    with engine.job("unitigs") as job:
+        build_unitigs(dataset, stage_settings("unitigs", {"k": k, "min_count": min_count}), job).save(folder)
+    return read_fasta(folder / "unitigs.fa"), job.recorder
 
 
 def kmers_of(sequence, k):
     return [canonical(sequence[i : i + k]) for i in range(len(sequence) - k + 1)]
 
 
-def check_against_brute_force(folder, sequences, k, compute, min_count=1):
-    records, recorder = build_unitigs(folder, sequences, k, compute, min_count)
+def check_against_brute_force(folder, sequences, k, engine, min_count=1):
+    records, recorder = unitigs_of(folder, sequences, k, engine, min_count)
     summary = recorder.summary
     counts = Counter(kmer for sequence in sequences for kmer in kmers_of(sequence, k) if "N" not in kmer)
     kept = {kmer for kmer, count in counts.items() if count >= min_count}
@@ -82,7 +79,7 @@ def check_against_brute_force(folder, sequences, k, compute, min_count=1):
 
 
 @pytest.mark.parametrize("k", [1, 3, 5, 9, 31, 33, 65, 255])
-def test_tangled_sequences_match_brute_force(tmp_path, compute, k):
+def test_tangled_sequences_match_brute_force(tmp_path, engine, k):
     rng = random.Random(k)
     genome, ring, arm = random_bases(k, 900), random_bases(k + 1, 400), random_bases(k + 2, 300)
     sequences = [
@@ -91,36 +88,37 @@ def test_tangled_sequences_match_brute_force(tmp_path, compute, k):
         reverse_complement(genome[200:700]) + "N" + genome[:80],
     ]
     sequences += [ring * 2, arm + reverse_complement(arm), "A" * 300, "AC" * 200, "AT" * 200, "ACG" * 130]
-    check_against_brute_force(tmp_path, sequences, k, compute)
+    check_against_brute_force(tmp_path, sequences, k, engine)
 
 
 @pytest.mark.parametrize("sequence", ["AACCGTAACC", "GGATCAGCTGATCC"], ids=["cycle", "hairpin"])
-def test_cycle_and_hairpin_hold_each_kmer_once(tmp_path, compute, sequence):
-    check_against_brute_force(tmp_path, [sequence], 5, compute)
+def test_cycle_and_hairpin_hold_each_kmer_once(tmp_path, engine, sequence):
+    check_against_brute_force(tmp_path, [sequence], 5, engine)
 
 
-def test_many_cycles_each_become_one_unitig(tmp_path, compute):
+def test_many_cycles_each_become_one_unitig(tmp_path, engine):
     rings = [random_bases(size, size) for size in (*range(20, 70), 5000)]
-    unitigs = check_against_brute_force(tmp_path, [ring * 3 for ring in rings], 21, compute)
+    unitigs = check_against_brute_force(tmp_path, [ring * 3 for ring in rings], 21, engine)
     assert sorted(map(len, unitigs)) == [len(ring) + 20 for ring in rings]
 
 
-def test_min_count_and_small_pages(tmp_path, compute, monkeypatch):
+def test_min_count_and_small_pages(tmp_path, engine, monkeypatch):
     monkeypatch.setattr(pages, "MAX_PAGE_BYTES", 200)
     reads = [read for pair in read_pairs(random_bases(1, 3000), 20, errors=0.02) for read in pair]
-    assert len(check_against_brute_force(tmp_path, reads, 15, compute, min_count=2)) > 20
+    assert len(check_against_brute_force(tmp_path, reads, 15, engine, min_count=2)) > 20
 
 
-def test_no_kmers_give_empty_valid_files(tmp_path, compute):
-    records, recorder = build_unitigs(tmp_path, ["ACGTACG"], 31, compute)
+def test_no_kmers_give_empty_valid_files(tmp_path, engine):
+    records, recorder = unitigs_of(tmp_path, ["ACGTACG"], 31, engine)
     assert records == {}
     assert read_gfa(tmp_path / "unitigs.gfa") == ({}, [])
+    assert recorder.summary.pop("warnings") == ["no unitigs: no 31-mer occurs 1 or more times"]
     assert recorder.summary == {"unitigs": 0, "unitig_bases": 0, "empty": True}
 
 
-def test_even_k_is_refused(tmp_path, compute):
-    with pytest.raises(SortigError, match="odd k"):
-        build_unitigs(tmp_path, ["ACGTACG"], 4, compute)
+def test_even_k_is_refused(tmp_path, engine):
+    with pytest.raises(SortigError, match="k must be odd"):
+        unitigs_of(tmp_path, ["ACGTACG"], 4, engine)
 
 
 def tangle(k):
@@ -132,19 +130,19 @@ def tangle(k):
 
 
 @pytest.mark.parametrize("k", [7, 21, 33, 127])
-def test_many_buckets_give_the_same_bytes_as_one(tmp_path, compute, k, caplog):
-    check_against_brute_force(tmp_path / "one", tangle(k), k, compute)
-    tight = replace(compute, gpu_memory=3_000_000 if k == 7 else 1_000_000)
-    _, recorder = build_unitigs(tmp_path / "many", tangle(k), k, tight)
+def test_many_buckets_give_the_same_bytes_as_one(tmp_path, engine, k, caplog):
+    check_against_brute_force(tmp_path / "one", tangle(k), k, engine)
+    tight = engine.but(gpu_memory=3_000_000 if k == 7 else 1_000_000)
+    _, recorder = unitigs_of(tmp_path / "many", tangle(k), k, tight)
     assert "compact/buckets" in recorder.stages or k == 7
     assert not caplog.text
     for name in "unitigs.fa", "unitigs.gfa":
         assert (tmp_path / "many" / name).read_bytes() == (tmp_path / "one" / name).read_bytes()
-    assert not list(tmp_path.rglob("*.partial"))
+    assert not [*tmp_path.rglob("*.partial"), *engine.tmp_dir.rglob("bucket.*")]
 
 
-def test_unitigs_are_numbered_by_the_lesser_kmer_of_their_ends(tmp_path, compute):
-    unitigs = build_unitigs(tmp_path, tangle(21), 21, compute)[0].values()
+def test_unitigs_are_numbered_by_the_lesser_kmer_of_their_ends(tmp_path, engine):
+    unitigs = unitigs_of(tmp_path, tangle(21), 21, engine)[0].values()
     ends = [(canonical(unitig[:21]), canonical(unitig[-21:])) for unitig in unitigs]
     assert ends == sorted(ends)
     assert all(first <= last for first, last in ends)
@@ -183,17 +181,17 @@ def real_strains():
 @pytest.mark.skipif(not shutil.which("bcalm"), reason="needs bcalm")
 @pytest.mark.parametrize("k", [21, 31, 63])
 @pytest.mark.parametrize("min_count", [1, 2], ids=["genomes", "reads"])
-def test_unitigs_equal_bcalms_in_one_bucket_and_in_many(tmp_path, compute, real_strains, k, min_count):
+def test_unitigs_equal_bcalms_in_one_bucket_and_in_many(tmp_path, engine, real_strains, k, min_count):
     sequences = real_strains
     if min_count == 2:
         sequences = [read for pair in read_pairs(real_strains[0][:40_000], 20, errors=0.01) for read in pair]
-    records, _ = build_unitigs(tmp_path, sequences, k, compute, min_count)
+    records, _ = unitigs_of(tmp_path, sequences, k, engine, min_count)
     options = f"-in in.fa -out peer -kmer-size {k} -abundance-min {min_count} -nb-cores 1 -minimizer-size 6"
     subprocess.run(["bcalm", *options.split()], cwd=tmp_path, check=True, capture_output=True)
     expected = read_fasta(tmp_path / "peer.unitigs.fa").values()
     assert len(expected) > 10
     assert up_to_strand_and_rotation(records.values(), k) == up_to_strand_and_rotation(expected, k)
-    tight = replace(compute, gpu_memory=3_000_000)
-    in_many, recorder = build_unitigs(tmp_path / "many", sequences, k, tight, min_count)
+    tight = engine.but(gpu_memory=3_000_000)
+    in_many, recorder = unitigs_of(tmp_path / "many", sequences, k, tight, min_count)
     assert "compact/buckets" in recorder.stages
     assert in_many == records

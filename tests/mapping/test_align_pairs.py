@@ -70,10 +70,10 @@ def rescored(row, query, candidate, match, mismatch, gap_open, gap_extend):
 
 @pytest.mark.parametrize("scores", SCORES)
 @pytest.mark.parametrize("mode", MODES)
-def test_scores_are_biopythons_and_cigars_rescore(compute, mode, scores):
+def test_scores_are_biopythons_and_cigars_rescore(engine, mode, scores):
     pairs = seeded_pairs()
     named = dict(zip(NAMES, scores, strict=True))
-    table = sortig.align_pairs(*zip(*pairs, strict=True), mode, backend=compute.backend, **named)
+    table = sortig.align_pairs(*zip(*pairs, strict=True), mode, backend=engine.backend, **named)
     for row, (query, candidate) in zip(table.itertuples(), pairs, strict=True):
         assert (
             row.score == oracle(query, candidate, mode, *scores) == rescored(row, query, candidate, *scores)
@@ -85,11 +85,11 @@ def test_scores_are_biopythons_and_cigars_rescore(compute, mode, scores):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_memory_backend_and_layout_change_nothing(compute, mode, monkeypatch):
+def test_memory_backend_and_layout_change_nothing(engine, mode, monkeypatch):
     sides = list(zip(*seeded_pairs(3000), strict=True))
     expected = sortig.align_pairs(*sides, mode, backend="cpu")
     monkeypatch.setattr(CpuDevice, "lockstep", 32)
-    assert sortig.align_pairs(*sides, mode, backend=compute.backend, gpu_memory="2MB").equals(expected)
+    assert sortig.align_pairs(*sides, mode, backend=engine.backend, gpu_memory="2MB").equals(expected)
 
 
 def test_columns_and_the_forms_of_a_sequence():
