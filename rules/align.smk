@@ -52,6 +52,7 @@ rule align:
         ),
     output:
         OUT / "alignment/{member}.{format}",
+        done("align.{format}@{member}"),
     log:
         OUT / "logs/align.{format}@{member}.log",
     wildcard_constraints:
@@ -77,6 +78,7 @@ rule alignments:
         with_recipe("alignments", alignments=members_alignments),
     output:
         OUT / "alignments.tsv",
+        done("alignments"),
     log:
         OUT / "logs/alignments.log",
     wildcard_constraints:

@@ -7,6 +7,7 @@ rule unitigs:
         with_recipe("unitigs", reference=TMP / "reference", records=TMP / "records"),
     output:
         multiext(str(OUT / "unitigs"), ".fa", ".gfa"),
+        done("unitigs"),
     log:
         OUT / "logs/unitigs.log",
     wildcard_constraints:
@@ -34,6 +35,7 @@ rule assemble:
         ),
     output:
         multiext(str(OUT / "contigs"), ".fa", ".gfa", ".tsv", ".depth.tsv"),
+        done("assemble"),
     log:
         OUT / "logs/assemble.log",
     wildcard_constraints:

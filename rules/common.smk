@@ -66,8 +66,14 @@ def of_shards(job, pattern, least=1):
     return paths
 
 
-def recipe(path, is_new):
-    return local(str(path)) if is_new else ancient(local(str(path)))
+def recipe(name, job, reruns):
+    path = local(str(RUN.currency.recipe_path(name, job)))
+    return path if reruns else ancient(path)
+
+
+def done(job):
+    """A last output, since `--list-changes params` names that of every job, changed or not."""
+    return temp(touch(TMP / f".{job}.done"))
 
 
 def with_recipe(job, **named):
@@ -81,7 +87,8 @@ def with_recipe(job, **named):
             found[name] = [mark(str(path)) for path in paths]
         if missing := RUN.currency.missing_input(result):
             found["missing"] = str(missing)
-        return found | {"recipe": recipe(*RUN.currency.recipe_file(result, job.format(**wildcards)))}
+        reruns = RUN.currency.reruns(result, job.format(**wildcards))
+        return found | {"recipe": recipe(wildcards.dataset, result.job, reruns)}
 
     return unpack(inputs)
 
@@ -128,11 +135,12 @@ def gpu_environment(wildcards):
 
 
 def every_product(wildcards):
+    RUN.currency.reports_are_wanted = True
     names = (name for name in ENTRIES if name not in RUN.currency.refusals)
     goals = (goal for name in names for goal in RUN.plan.goals(name) if not goal.is_packed)
     return {
         "products": [RUN.config.outdir / goal.entry.name / name for goal in goals for name in goal.files],
-        "recipe": recipe(*RUN.currency.report_recipe_file()),
+        "recipe": recipe("reports", "report", RUN.currency.reports_are_due),
     }
 
 

@@ -132,6 +132,7 @@ rule merge:
         ),
     output:
         [OUT / name for name in FILES["counts"]],
+        done("merge.counts"),
     log:
         OUT / "logs/merge.counts.log",
     wildcard_constraints:
@@ -150,33 +151,12 @@ rule merge:
         "../scripts/merge.py"
 
 
-rule merge_histogram:
-    """The same, for a dataset that keeps only its histogram."""
-    input:
-        with_recipe(
-            "merge.counts",
-            reference=TMP / "reference",
-            records=TMP / "records",
-            shards=of_shards("merge.counts", TMP / "counts.shard{shard}"),
-        ),
+use rule merge as merge_histogram with:
     output:
         [OUT / name for name in FILES["histogram"]],
-    log:
-        OUT / "logs/merge.counts.log",
+        done("merge.counts"),
     wildcard_constraints:
         dataset=makers("histogram"),
-    priority: by_size
-    retries: 0
-    conda:
-        "../envs/cpu.yaml"
-    threads: threads_for("merge.counts")
-    resources:
-        **resources_for("merge.counts", Cost(1000, 100, 3)),
-    params:
-        **settings("merge.counts", *SHAPED_BY["histogram"]),
-        job=request("merge.counts"),
-    script:
-        "../scripts/merge.py"
 
 
 rule merge_index:
@@ -190,6 +170,7 @@ rule merge_index:
         ),
     output:
         [OUT / name for name in FILES["index"]],
+        done("merge.index"),
     log:
         OUT / "logs/merge.index.log",
     wildcard_constraints:

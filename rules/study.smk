@@ -46,6 +46,7 @@ rule map:
         ),
     output:
         [OUT / "depth/{member}" / name for name in SAMPLE_FILES],
+        done("map@{member}"),
     log:
         OUT / "logs/map@{member}.log",
     wildcard_constraints:
@@ -76,6 +77,7 @@ rule depth:
     output:
         OUT / "depth.tsv",
         OUT / "mapping.tsv",
+        done("depth"),
     log:
         OUT / "logs/depth.log",
     wildcard_constraints:
@@ -98,6 +100,7 @@ rule distances:
         with_recipe("distances", counts=members_counts),
     output:
         OUT / "distances.tsv",
+        done("distances"),
     log:
         OUT / "logs/distances.log",
     wildcard_constraints:

@@ -19,12 +19,10 @@ from spectra import (
     write_counts,
 )
 
-from sortig.products import catalog
-from sortig.io.receipts import Receipt
-from sortig.io.receipts import receipt_path
+from sortig.io.receipts import Receipt, receipt_path
 from sortig.report.page import write_page
 from sortig.report.page_curves import contig_curve
-from sortig.report.tables import columns
+from sortig.report.tables import COLUMNS
 
 MARKUP = '<img src=x onerror="document.title=1"></script><!-- <b>&amp; "é"'
 PANELS = ["batch", "spectrum", "contigs", "stages", "memory", "blocks"]
@@ -37,9 +35,9 @@ def write_contigs(dataset, lengths):
 
 def write_tables(outdir, tables):
     (outdir / "reports").mkdir()
-    for name, titles in columns(catalog()).items():
+    for name, titles in COLUMNS.items():
         with open(outdir / f"reports/{name}.tsv", "w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, titles, delimiter="\t", extrasaction="ignore")
+            writer = csv.DictWriter(file, titles.split(), delimiter="\t", extrasaction="ignore")
             writer.writeheader()
             writer.writerows(tables.get(name, []))
 
@@ -82,7 +80,7 @@ def test_a_long_contig_curve_is_thinned_but_true(tmp_path):
 def test_a_damaged_product_costs_only_its_plot(tmp_path, caplog):
     write_batch(tmp_path, 2)
     (tmp_path / "s0/counts/histogram.tsv").write_text("1\t")
-    write_page(tmp_path, catalog())
+    write_page(tmp_path, tmp_path / "reports")
     assert "leaves out the spectrum of s0" in caplog.text
     assert (tmp_path / "reports/report.html").read_text().count('"spectrum": {') == 1
 
@@ -90,8 +88,8 @@ def test_a_damaged_product_costs_only_its_plot(tmp_path, caplog):
 def test_writing_the_page_imports_nothing_slow(tmp_path):
     write_batch(tmp_path, 1)
     code = (
-        "import sys, pathlib, sortig.products, sortig.report.page as page;"
-        "page.write_page(pathlib.Path(), sortig.products.catalog()); print(*sys.modules)"
+        "import sys, pathlib, sortig.report.page as page;"
+        "page.write_page(pathlib.Path(), pathlib.Path('reports')); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert not {"plotly", "pandas", "numpy"} & set(modules)
@@ -117,7 +115,7 @@ def browser():
 
 
 def open_page(browser, outdir):
-    write_page(outdir, catalog())
+    write_page(outdir, outdir / "reports")
     browser.get((outdir / "reports/report.html").as_uri())
 
 
@@ -211,7 +209,7 @@ def test_a_real_assembly_on_the_cpu_shows_its_spectrum_its_memory_and_its_run(br
 def test_an_assembly_without_contigs_still_shows_its_spectrum(browser, tmp_path):
     write_tables(tmp_path, {"datasets": [{"dataset": "a", "status": "empty", "contigs": 0}]})
     summary = {"spectrum": {"k": 21, "histogram": [[1, 900], [2, 30], [10_000, 1]]}}
-    Receipt("", summary=summary).write(receipt_path(tmp_path, "a", "assemble"))
+    Receipt("", {}, {}, {}, summary=summary).write(receipt_path(tmp_path, "a", "assemble"))
     open_page(browser, tmp_path)
     assert plot(browser, "spectrum")[0][0]["y"] == [900, 30, None, 1]
 
@@ -347,7 +345,9 @@ def test_a_study_shows_depth_against_gc_the_shares_that_map_and_its_distances(br
     pairs = "a\tb\tani\tbray_curtis\nday1\t007\t0.8\t0.9\nday1\tday3\t0.99\t0.1\n007\tday3\t0.85\t0.7\n"
     (study / "distances.tsv").write_text(pairs)
     points = [[0.35, 12.5, 90_000], [0.61, 140, 4000], [0.5, 0, 300]]
-    Receipt("", summary={"depth_against_gc": points}).write(receipt_path(tmp_path, "gut", "depth"))
+    Receipt("", {}, {}, {}, summary={"depth_against_gc": points}).write(
+        receipt_path(tmp_path, "gut", "depth")
+    )
     row = {"dataset": "gut", "status": "ok", "reads_on_target": 0.7167, "dataset_pairs": 3}
     write_tables(tmp_path, {"datasets": [row]})
     open_page(browser, tmp_path)
@@ -368,7 +368,7 @@ def test_a_dot_plot_shows_each_strand_on_the_records(browser, tmp_path):
     }
     dots = {"name": "mouse", "alignments": 5, "lines": [[0, 300, 10, 320], [500, 700, 650, 450]]} | sides
     (tmp_path / "s").mkdir()
-    Receipt("", summary={"dot_plots": [dots]}).write(receipt_path(tmp_path, "s", "alignments"))
+    Receipt("", {}, {}, {}, summary={"dot_plots": [dots]}).write(receipt_path(tmp_path, "s", "alignments"))
     write_tables(
         tmp_path, {"datasets": [{"dataset": "s", "status": "ok", "aligned_bases": 500, "identity": 0.9}]}
     )

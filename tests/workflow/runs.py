@@ -12,14 +12,7 @@ import numpy as np
 import yaml
 from dna import canonical
 
-from sortig.products import catalog
-from sortig.config import project as config_module
-
 CHECKOUT = Path(__file__).parents[2]
-
-
-def load_config(config):
-    return config_module.load_config(config, catalog())
 
 
 def sortig(folder, *arguments):

@@ -96,6 +96,8 @@ def test_a_bad_config_stops_before_any_job_and_never_inherits_the_example(tmp_pa
     shutil.copytree(CHECKOUT / "config", tmp_path / "config")
     (tmp_path / "my.yaml").write_text(yaml.safe_dump({"products": ["counts"]}))
     fails_plainly(snakemake(tmp_path, "--configfile", "my.yaml"), "has no dataset")
+    configure(tmp_path, outdir="a{b}", products=["counts"], datasets={"a": {"files": "a.fa"}})
+    fails_plainly(snakemake(tmp_path), "outdir holds '{'")
     assert not (tmp_path / "results").exists()
 
 
@@ -129,11 +131,11 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     write_fasta(project / "mine.fa", [sequence])
     with open(project / "samples.tsv", "a") as sheet:
         sheet.write("mine\tmine.fa\n")
-    run = passes(sortig("run", "--cores", "2", "--printshellcmds", folder=project))
-    assert str(tmp_path / "site/sortig/_workflow/scripts/sort.py") in run.stdout
+    run = passes(sortig("run", "--cores", "2", folder=project))
+    assert str(tmp_path / "site/sortig/_workflow") in run.stdout
     assert stored_counts(project / "results/mine", 31) == naive_counts(31, sequence)
 
     (project / "results/reports/datasets.tsv").unlink()
     passes(sortig("report", "project/results"))
     assert statuses(project) == {"mine": "ok"}
-    fails_plainly(sortig("report", "project"), "give the outdir of a run")
+    fails_plainly(sortig("report", "project"), "give a run's outdir")

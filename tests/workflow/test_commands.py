@@ -1,11 +1,14 @@
 """The one-line commands and `sortig run`, as a user types them."""
 
 import os
-import shutil
+import re
+import resource
 import signal
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -25,10 +28,9 @@ from runs import (
     stored_counts,
 )
 
-from sortig import cli
-from sortig import open_index
-from sortig.cli import products
-from sortig.commands import single_run
+from sortig import assemble_reads, open_index
+from sortig.cli import main, session
+from sortig.config.input_paths import default_name, list_files
 
 GENOME = random_bases(1, 2000)
 
@@ -73,11 +75,8 @@ def test_index_fails_with_its_cause_and_then_passes(tmp_path):
     assert (index.seed, len(index.permutation)) == ("1110100110010101111", len(GENOME) - 18)
 
 
-def test_assemble_gives_the_bytes_of_the_catalog_s_test_run(tmp_path):
-    shutil.copytree(CHECKOUT / ".test", tmp_path / ".test", ignore=shutil.ignore_patterns("results", ".*"))
-    passes(snakemake(tmp_path, "--directory", ".test", snakefile=CHECKOUT / "workflow/Snakefile"))
-    folder = tmp_path / ".test"
-    assert statuses(folder) == dict.fromkeys(["genome", "reads", "both", "mapped", "aligned"], "ok")
+def test_assemble_gives_the_bytes_of_the_catalog_s_test_run(test_run):
+    folder = test_run
     run = passes(
         sortig(folder, "assemble", "-1", "data/reads_R1.fq.gz", "-2", "data/*_R2.fq.gz", "-o", "out")
     )
@@ -88,7 +87,7 @@ def test_assemble_gives_the_bytes_of_the_catalog_s_test_run(tmp_path):
     )
     assert len(contig) > 1900 and (contig in genome or reverse_complement(contig) in genome)
     kept = yaml.safe_load((folder / "out/.sortig/reads/config.yaml").read_text())
-    assert kept["datasets"]["reads"]["r2"] == [str(folder / "data/reads_R2.fq.gz")]
+    assert kept["datasets"]["reads"]["r2"] == [str(folder / "data/*_R2.fq.gz")]
 
 
 def test_megahit_s_spellings(tmp_path, monkeypatch):
@@ -96,11 +95,11 @@ def test_megahit_s_spellings(tmp_path, monkeypatch):
     for name in "a_1", "a_2", "b_1", "b_2", "both", "c,d":
         (tmp_path / name).touch()
     calls = []
-    monkeypatch.setattr(single_run, "run_config", lambda *given: calls.append(given) or True)
+    monkeypatch.setattr(session, "Session", lambda *given: SimpleNamespace(run=lambda: calls.append(given)))
+    monkeypatch.setattr(main, "log_to_terminal", lambda prefix: None)
     line = "assemble -1 a_1,b_1 -2 a_2,b_2 --12 both -r c,d -t 3 --presets meta-large --min-count 4"
-    monkeypatch.setattr(sys, "argv", f"sortig {line} --min-contig-len 500 --out-dir out".split())
-    assert cli.main() == 0
-    ((config, _, threads),) = calls
+    assert main.execute(f"{line} --min-contig-len 500 --out-dir out".split()) == 0
+    ((config, threads),) = calls
     dataset = config["datasets"]["a"]
     names = [list(map(os.path.basename, dataset[role])) for role in ("r1", "r2", "interleaved", "files")]
     assert names == [["a_1", "b_1"], ["a_2", "b_2"], ["both"], ["c,d"]]
@@ -122,7 +121,7 @@ def test_megahit_s_spellings(tmp_path, monkeypatch):
     ],
 )
 def test_a_dataset_is_named_after_its_first_file(files, name):
-    assert making.dataset_name(files) == name
+    assert default_name(list_files(files)) == name
 
 
 @pytest.mark.parametrize(
@@ -145,7 +144,8 @@ def test_plain_messages(tmp_path, line, message):
 def test_a_dry_run_names_a_missing_input_and_a_failed_run_dumps_no_command(tmp_path):
     write_fasta(tmp_path / "a.fa", ["AC!GT"])
     configure(tmp_path, products=["counts"], datasets={"a": {"files": "a.fa"}, "b": {"files": "typo*.fa"}})
-    run = fails_plainly(snakemake(tmp_path, "--dry-run"), "dataset b would fail", "typo*.fa: No such file")
+    run = passes(snakemake(tmp_path, "--dry-run"))
+    assert "dataset b is left out: ingest: typo*.fa: No such file" in run.stdout
     assert "rule ingest" in run.stdout and not (tmp_path / "results").exists()
     assert '{"input"' not in fails_plainly(sortig(tmp_path, "run"), "dataset a failed").stdout
 
@@ -167,3 +167,80 @@ def test_ctrl_c_during_ingest(tmp_path):
         printed = run.communicate(timeout=60)[1]
     assert run.returncode == 130 and printed.endswith("sortig: interrupted\n") and "Traceback" not in printed
     assert statuses(tmp_path, "out") == {"slow": "failed"}
+
+
+@pytest.mark.parametrize(
+    "paths", [("CD4+.fa", "CD4-.fa"), ("a/r.fa", "b/r.fa"), ("肝.fa", "腸.fa"), ("s.fa", "S.fa")]
+)
+def test_a_default_name_never_replaces_the_result_of_other_files(tmp_path, paths):
+    sequences = dict(zip(paths, (GENOME[:300], GENOME[300:700]), strict=True))
+    for path, sequence in sequences.items():
+        write_fasta(tmp_path / path, [sequence])
+
+    def count(path):
+        return tmp_path / passes(sortig(tmp_path, "count", path, "-o", "out")).stdout.splitlines()[-1]
+
+    results = list(map(count, paths))
+    for result, sequence in zip(results, sequences.values(), strict=True):
+        assert stored_counts(result.parent, 31) == naive_counts(31, sequence)
+    assert count(paths[1]) == results[1]
+
+
+def test_one_outdir_serves_commands_at_once_and_its_reports_cover_them_all(tmp_path):
+    for number in range(4):
+        write_fasta(tmp_path / f"{number}/s{number // 2}.fa", [GENOME[: 100 + number]])
+    lines = [("count", f"{number}/s{number // 2}.fa") for number in range(4)] + [("index", "0/s0.fa")]
+    with ThreadPoolExecutor(len(lines)) as pool:
+        list(pool.map(lambda line: passes(sortig(tmp_path, *line, "-o", "out")), lines))
+    rows = {row["bases"]: row for row in report(tmp_path, "datasets", "out")}
+    assert {bases: (row["status"], row["kmers_total"]) for bases, row in rows.items()} == {
+        str(100 + number): ("ok", str(70 + number)) for number in range(4)
+    }
+    assert rows["100"]["windows"] == "70"
+    write_fasta(tmp_path / "3/s1.fa", [GENOME])
+    passes(sortig(tmp_path, "report", "out"))
+    assert statuses(tmp_path, "out")[rows["103"]["dataset"]] == "not_run"
+
+
+@pytest.mark.parametrize("line", [["count", "b.fa"], ["align", "a.fa", "b.fa", "--format", "maf"]])
+def test_a_failed_write_keeps_the_old_product_and_names_its_file(tmp_path, line):
+    genome = random_bases(2, 60_000)
+    write_fasta(tmp_path / "a.fa", [genome])
+    write_fasta(tmp_path / "b.fa", [genome[:500]])
+    result = tmp_path / passes(sortig(tmp_path, *line, "-o", "out")).stdout.splitlines()[-1]
+    folder = tmp_path / "out" / result.relative_to(tmp_path / "out").parts[0]
+    before = product_bytes(folder)
+    write_fasta(tmp_path / "b.fa", [genome])
+    run = subprocess.run(
+        [sys.executable, "-m", "sortig", *line, "-o", "out"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    name, place = re.search(r"error: (\S+), as it was made in (\S+): File too large", run.stderr).groups()
+    assert run.returncode == 1 and name in ("kmers.npy", "b.maf") and (tmp_path / place).is_dir()
+    assert product_bytes(folder) == before
+    assert statuses(tmp_path, "out")[folder.name] == "failed"
+
+
+KILL_AT_THE_THIRD_CHECKPOINT = """
+import os, sys
+from sortig.cli.main import main
+saved = []
+def watch(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith("graph.npz") and (saved.append(1) or len(saved) == 3):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+main()
+"""
+
+
+def test_a_killed_assembly_resumes(tmp_path):
+    line = "assemble", "-r", CHECKOUT / ".test/data/reads_R1.fq.gz", "--name", "a", "-o", "out"
+    killed = execute([sys.executable, "-c", KILL_AT_THE_THIRD_CHECKPOINT, *line], tmp_path)
+    assert killed.returncode == -signal.SIGKILL
+    assert "resuming at k=29" in passes(sortig(tmp_path, *line)).stdout
+    assemble_reads(line[2], name="a").save(tmp_path / "whole")
+    assert product_bytes(tmp_path / "out/a") == product_bytes(tmp_path / "whole")
+    assert {path.name for path in (tmp_path / "out/.tmp/a").iterdir()} == {"records", "reference"}

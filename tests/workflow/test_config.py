@@ -4,14 +4,16 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from runs import CHECKOUT, load_config
+from runs import CHECKOUT
 
-from sortig.errors import SortigError
-from sortig.products import catalog
-from sortig.report.tables import DATASET_COLUMNS, columns
-from sortig.sort.table import AssemblySettings
-from sortig.sort.table import TableSettings
+from sortig import Engine
+from sortig.assembly.settings import AssemblySettings
+from sortig.config.project import load_config
 from sortig.config.schema import Schema
+from sortig.config.settings import stage_settings
+from sortig.errors import SortigError
+from sortig.report.tables import COLUMNS
+from sortig.sort.table import TableSettings
 
 SCHEMA = yaml.safe_load((CHECKOUT / "workflow/schemas/config.schema.yaml").read_text())
 
@@ -28,16 +30,20 @@ def dataset(**settings):
     return load_config(one(**settings)).entries["a"]
 
 
+def settings_of(entry):
+    return {product: stage_settings(product, keys) for product, keys in entry.products.items()}
+
+
 def test_defaults():
     config = load_config(one(products=["index", "counts", "unitigs", "contigs"]))
     assert (config.outdir, config.tmpdir) == (Path("results"), Path("results/.tmp"))
     assert (config.backend, config.gpus, config.gpu_memory) == ("auto", None, None)
     a = config.entries["a"]
-    assert a.products == {
+    assert settings_of(a) == {
         "index": TableSettings("index", 31, False),
         "counts": TableSettings("counts", 31, True),
         "unitigs": TableSettings("counts", 31, True),
-        "contigs": AssemblySettings("a", 2, None, 200, ""),
+        "contigs": AssemblySettings(2, None, 200, 0, True, "auto", ""),
     }
     assert a.shards is None
 
@@ -45,15 +51,15 @@ def test_defaults():
 def test_a_dataset_overrides_the_top_and_null_restores_the_default():
     datasets = {"a": None, "b": {"k": 5}, "c": {"k": None}}
     config = load_config({"products": "counts", "files": "a.fa", "k": 21, "datasets": datasets})
-    assert [dataset.products["counts"].k for dataset in config.entries.values()] == [21, 5, 31]
+    assert [dataset.products["counts"]["k"] for dataset in config.entries.values()] == [21, 5, 31]
 
 
 def test_text_from_the_command_line_is_typed():
     a = dataset(k="25", canonical="False", shards="3", products="counts,contigs", k_list="21 29")
-    assert (a.products["counts"], a.shards, a.products["contigs"].k_list) == (
+    assert (settings_of(a)["counts"], a.shards, a.products["contigs"]["k_list"]) == (
         TableSettings("counts", 25, False),
         3,
-        (21, 29),
+        [21, 29],
     )
 
 
@@ -66,17 +72,14 @@ def test_text_from_the_command_line_is_typed():
     ],
 )
 def test_index_settings(settings, table):
-    assert dataset(products=["index"], **settings).products == {"index": table}
+    assert settings_of(dataset(products=["index"], **settings)) == {"index": table}
 
 
 def test_a_setting_shapes_only_the_products_that_use_it():
     a = dataset(products=["histogram", "unitigs", "contigs"], min_count=3, canonical=False, seed="12of19")
-    assert a.products["histogram"] == TableSettings("counts", 31, False, keep_kmers=False)
-    assert a.products["unitigs"] == TableSettings("counts", 31, True, min_count=3)
-    assert (
-        dataset(products=["contigs"], k=4, contig_prefix="{dataset}_").products["contigs"].contig_prefix
-        == "a_"
-    )
+    assert settings_of(a)["histogram"] == TableSettings("counts", 31, False, keep_kmers=False)
+    assert settings_of(a)["unitigs"] == TableSettings("counts", 31, True, min_count=3)
+    assert "k" not in dataset(products=["contigs"], k=4).products["contigs"]
 
 
 @pytest.mark.parametrize("path", ["", "a.fa\0"])
@@ -101,7 +104,7 @@ def test_files_keep_the_order_listed():
 
 @pytest.mark.parametrize(("text", "size"), [("8GB", 8 * 10**9), ("512 mb", 512 * 10**6), ("1.5GiB", 3 << 29)])
 def test_gpu_memory(text, size):
-    assert load_config(one({"gpu_memory": text})).gpu_memory == size
+    assert Engine(gpu_memory=load_config(one({"gpu_memory": text})).gpu_memory).gpu_memory == size
 
 
 @pytest.mark.parametrize(
@@ -152,7 +155,6 @@ def test_gpu_memory(text, size):
         (one({"gpu_memory": 8}), "gpu_memory must be auto or a size"),
         (one({"gpu_memory": "0GB"}), "gpu_memory must be auto or a size"),
         (one({"gpus": 0}), "gpus must be all, or"),
-        (one({"outdir": "a{b}"}), "outdir holds '{'"),
         (one({"tmpdir": "./results"}), "tmpdir must not be outdir"),
         (one({"samples": "absent.tsv"}), "absent.tsv: the sample sheet cannot be read"),
         (one({"datasets": {}}), "has no dataset"),
@@ -178,18 +180,26 @@ def test_a_study_inherits_keys_but_no_products_and_its_members_need_none():
     assert (a.products, s.members) == ({}, [a])
 
 
-def test_released_columns_keep_their_places_and_no_two_share_one():
+def test_released_columns_keep_their_places_and_the_docs_explain_each():
     released = (
         "dataset status error records bases skipped_bases windows kmers_total kmers_distinct kmers_kept "
-        "unitigs unitig_bases contigs contig_bases contig_n50 contig_longest reads_mapped"
+        "unitigs unitig_bases contigs contig_bases contig_n50 contig_longest reads_mapped gc contig_depth "
+        "insert_size proper_pairs reads_trimmed adapter genome_size warnings reads_on_target dataset_pairs "
+        "aligned_bases identity"
     )
-    assert " ".join(columns(catalog())["datasets"]).startswith(released)
-    places = {*DATASET_COLUMNS.items(), *(item for p in catalog().values() for item in p.columns.items())}
-    assert len(places) == len({name for name, _ in places}) == len({place for _, place in places})
+    assert COLUMNS["datasets"].startswith(released)
+    docs = (CHECKOUT / "docs/reports.md").read_text()
+    assert {name for names in COLUMNS.values() for name in names.split() if f"`{name}`" not in docs} == set()
 
 
-def test_the_schema_file_is_what_the_products_declare():
-    assert Schema(catalog()).document() == SCHEMA, "run `make schema`"
+def test_a_shared_config_may_have_other_keys_but_no_near_miss():
+    assert list(load_config(one({"genome": "hg38", "threads": 3}), is_shared=True).entries) == ["a"]
+    with pytest.raises(SortigError, match="the nearest valid key is 'min_count'"):
+        load_config(one({"mincount": 2}), is_shared=True)
+
+
+def test_the_schema_file_is_what_the_keys_declare():
+    assert Schema().document() == SCHEMA, "run `make schema`"
 
 
 def test_the_schema_serves_other_validators():

@@ -19,11 +19,9 @@ from runs import (
     stored_counts,
 )
 
-from sortig.errors import SortigError
-from sortig.io.receipts import SAMPLE_BYTES
-from sortig.io.receipts import SAMPLES
-from sortig.io.receipts import stamp_of
 from sortig.config.repeated_keys import check_repeats
+from sortig.errors import SortigError
+from sortig.io.inputs import REMEMBERED_BYTES
 
 A, B = random_bases(1, 300), random_bases(2, 400)
 
@@ -60,7 +58,7 @@ def test_two_projects_with_one_tmpdir_each_get_their_own(tmp_path):
     assert_counts(tmp_path / "two/results/x", B, 17)
 
 
-@pytest.mark.parametrize("change", ["move", "copy without times", "move without hidden files", "forget"])
+@pytest.mark.parametrize("change", ["move", "copy without times", "forget"])
 def test_results_know_what_made_them(tmp_path, change):
     project(tmp_path)
     passes(snakemake(tmp_path))
@@ -71,13 +69,10 @@ def test_results_know_what_made_them(tmp_path, change):
         shutil.copytree(results, tmp_path / outdir, copy_function=shutil.copy)
     else:
         results.rename(tmp_path / outdir)
-    if change == "move without hidden files":
-        for hidden in ".tmp", ".sortig":
-            shutil.rmtree(tmp_path / outdir / hidden)
     settle(tmp_path, outdir=outdir)
     assert not rules_run(tmp_path)
 
-    for sequence, k, files in (A, 17, "a.fa"), (B, 17, "b.fa"):
+    for sequence, k, files in [(A, 17, "a.fa"), (B, 17, "b.fa")] if change == "forget" else []:
         shutil.rmtree(tmp_path / ".snakemake")
         settle(tmp_path, outdir=outdir, k=k, files=files)
         passes(snakemake(tmp_path))
@@ -97,15 +92,42 @@ def test_an_input_replaced_by_an_older_file_or_by_one_of_its_size_and_time_is_re
     assert_counts(tmp_path / "results/x", B[::-1])
 
 
-def test_a_large_input_is_judged_by_its_time_too_and_touch_accepts_a_new_one(tmp_path):
-    project(tmp_path, random_bases(3, 2 * SAMPLES * SAMPLE_BYTES), products=["histogram"])
+def test_a_large_input_is_known_by_its_content_whatever_its_time(tmp_path):
+    project(tmp_path, random_bases(3, 2 * REMEMBERED_BYTES), products=["histogram"])
     passes(snakemake(tmp_path))
-    before = stamp_of(path := tmp_path / "a.fa")
-    os.utime(path, (0, 0))
-    assert stamp_of(path).has_content_of(before)
-    assert "ingest" in rules_run(tmp_path, "--dry-run")
-    passes(snakemake(tmp_path, "--touch"))
+    (path := tmp_path / "a.fa").touch()
     assert not rules_run(tmp_path)
+    status, text = path.stat(), bytearray(path.read_bytes())
+    text[100_003] = ord("A" if text[100_003] != ord("A") else "C")
+    path.write_bytes(text)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert "ingest" in rules_run(tmp_path, "--dry-run")
+
+
+def test_a_glob_that_has_only_lost_files_reruns_nothing_until_asked(tmp_path):
+    write_fasta(tmp_path / "s_L1.fa", [A])
+    lane = write_fasta(tmp_path / "s_L2.fa", [B])
+    settle(tmp_path, files="s_L*.fa")
+    passes(snakemake(tmp_path))
+    lane.unlink()
+    run = passes(snakemake(tmp_path))
+    assert not jobs(run) and "s_L2.fa: No such file" in run.stdout
+    assert "--forcerun ingest" in report(tmp_path, "datasets")[0]["warnings"]
+    assert stored_counts(tmp_path / "results/x", 15) == naive_counts(15, A, B)
+    passes(snakemake(tmp_path, "--forcerun", "ingest"))
+    assert_counts(tmp_path / "results/x", A)
+    assert not rules_run(tmp_path) and not report(tmp_path, "datasets")[0]["warnings"]
+    write_fasta(lane, [B])
+    assert "ingest" in rules_run(tmp_path, "--dry-run")
+
+
+def test_temporaries_of_another_k_are_not_taken_up(tmp_path):
+    project(tmp_path)
+    passes(snakemake(tmp_path, "--until", "sort", "--notemp"))
+    shutil.rmtree(tmp_path / ".snakemake")
+    project(tmp_path, B, k=17)
+    passes(snakemake(tmp_path))
+    assert_counts(tmp_path / "results/x", B, 17)
 
 
 @pytest.mark.parametrize("change", ["in place", "in the config"])
@@ -119,7 +141,8 @@ def test_dump_warns_of_a_dropped_product_whose_input_changed(tmp_path, change):
     settle(tmp_path, products=["index"], files="a.fa" if change == "in place" else "b.fa")
     passes(snakemake(tmp_path))
     assert "results/x/counts: is out of date" in passes(sortig(tmp_path, "dump", "results/x")).stdout
-    assert report(tmp_path, "datasets")[0]["kmers_total"] == ""
+    (row,) = report(tmp_path, "datasets")
+    assert row["kmers_total"] == "" and "counts/kmers.npy is left from an earlier run" in row["warnings"]
     assert "out of date" not in passes(sortig(tmp_path, "locate", "results/x", "b.fa")).stdout
 
 
@@ -206,7 +229,7 @@ def test_a_module_follows_the_rules_before_it(tmp_path):
     assert_counts(tmp_path / "sub/results/x", B, 17)
     (tmp_path / "a.fa").unlink()
     shutil.rmtree(tmp_path / "sub/results/.tmp")
-    fails_plainly(run(19), "dataset x is out of date, and cannot be made again", "clean.fa")
+    fails_plainly(run(19), "x: is out of date, and cannot be made again")
 
 
 def test_two_datasets_of_one_name_are_refused_and_other_repeats_warned_of(tmp_path):

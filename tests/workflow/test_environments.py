@@ -10,19 +10,17 @@ import yaml
 from runs import CHECKOUT
 
 IMPORTS = """
-import runpy, sys
+import re, sys
 before = set(sys.modules)
-import sortig.workflow.harness
 for script in sys.argv[1:]:
-    runpy.run_path(script)
+    exec("".join(re.findall(r"(?m)^(?:from|import) .*\\n", open(script).read())))
 print(*{name.partition(".")[0] for name in sys.modules.keys() - before})
 """
 
 
-@pytest.mark.parametrize(("name", "directive"), [("cpu", "conda:"), ("gpu", "conda:\n        environment")])
-def test_an_environment_lists_what_its_scripts_import(name, directive):
-    rules = [path for path in (CHECKOUT / "rules").glob("*.smk") if directive in path.read_text()]
-    scripts = [CHECKOUT / "scripts" / f"{rule.stem}.py" for rule in rules]
+@pytest.mark.parametrize("name", ["cpu", "gpu"])
+def test_an_environment_lists_what_the_scripts_import(name):
+    scripts = [path for path in (CHECKOUT / "scripts").glob("*.py") if "snakemake" in path.read_text()]
     modules = subprocess.check_output([sys.executable, "-c", IMPORTS, *scripts], text=True).split()
     providers = packages_distributions()
     needed = {package.lower() for module in modules for package in providers.get(module, [])} - {"sortig"}

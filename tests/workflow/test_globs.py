@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import pytest
-from runs import load_config
 
+from sortig.config.project import load_config
 from sortig.errors import SortigError
 
 

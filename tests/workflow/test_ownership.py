@@ -18,7 +18,7 @@ def project(folder, products=("index", "counts", "unitigs", "contigs"), **top):
 
 
 def tree(folder):
-    paths = (path for path in folder.rglob("*") if ".snakemake" not in path.parts)
+    paths = (path for path in folder.rglob("*") if ".snakemake" not in path.parts and path.suffix != ".lock")
     return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
@@ -34,12 +34,9 @@ def put(path, text="mine\n"):
 
 
 def test_an_input_where_a_product_goes_is_refused(tmp_path):
-    write_fasta(tmp_path / "x/index/genome.fa", [random_bases(1, 300)])
-    put(tmp_path / "x/index/notes.txt")
-    configure(
-        tmp_path, outdir=".", datasets={"x": {"files": "x/index/genome.fa", "products": ["index", "counts"]}}
-    )
-    assert_refused(tmp_path, "x/index/genome.fa")
+    write_fasta(tmp_path / "x/unitigs.fa", [random_bases(1, 300)])
+    configure(tmp_path, outdir=".", datasets={"x": {"files": "x/unitigs.fa", "products": ["unitigs"]}})
+    assert_refused(tmp_path, "x/unitigs.fa: is an input")
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,7 @@ def test_an_input_where_a_product_goes_is_refused(tmp_path):
     [
         ("results/x/unitigs.fa", {}),
         ("results/x/contigs.fa", {}),
-        ("results/x/index/mine.txt", {}),
+        ("results/x/index/sequences.tsv", {}),
         ("results/x/counts", {}),
         ("results/x/logs/assemble.log", {}),
         ("results/x", {}),
@@ -66,10 +63,16 @@ def test_a_users_file_in_the_way_is_refused_by_name(tmp_path, path, top):
 
 def test_files_beside_sortigs_own_stay(tmp_path):
     project(tmp_path, outdir=".", tmpdir="data")
-    own = ["x/notes.txt", "x/logs/mine.log", "reports/mine.tsv", "data/x/trash/a", "data/x/checkpoints/a"]
+    own = [
+        "x/notes.txt",
+        "x/index/mine.txt",
+        "x/logs/mine.log",
+        "reports/mine.tsv",
+        "data/x/trash/a",
+        "data/x/checkpoints/a",
+    ]
     for path in own:
         put(tmp_path / path)
-    (tmp_path / "x/index").mkdir()
     passes(snakemake(tmp_path))
     assert statuses(tmp_path, ".") == {"x": "ok"}
     assert (tmp_path / "x/index/permutation.npy").exists()
@@ -83,9 +86,8 @@ def test_what_the_user_adds_or_edits_after_a_run_is_the_users(tmp_path):
     passes(snakemake(tmp_path))
     put(plot := tmp_path / "results/x/counts/plot.png")
     assert "Nothing to be done" in passes(snakemake(tmp_path)).stdout
-    for arguments in ["--config", "min_count=2"], ["--forceall"], ["--delete-all-output"]:
-        assert_refused(tmp_path, "counts/plot.png: was not made", arguments=arguments)
-    plot.unlink()
+    passes(snakemake(tmp_path, "--forcerun", "merge"))
+    assert plot.read_text() == "mine\n"
 
     unitigs = tmp_path / "results/x/unitigs.fa"
     unitigs.write_text(unitigs.read_text() + ">mine\nACGT\n")
@@ -102,7 +104,7 @@ def test_what_the_user_adds_or_edits_after_a_run_is_the_users(tmp_path):
 HOLD = """
 import sys, pathlib
 from sortig.results.locks import claim
-claim(pathlib.Path(sys.argv[1]), sys.argv[2:], create=True)
+claim(pathlib.Path(sys.argv[1]), sys.argv[2], "another folder")
 print(flush=True)
 input()
 """
@@ -114,7 +116,7 @@ def test_a_run_from_another_folder_is_refused_at_once(tmp_path, root, name):
     command = [sys.executable, "-c", HOLD, root, name]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
         first.stdout.readline()
-        assert_refused(tmp_path / "second", f"../{root}", "in use by a run from another folder")
+        assert_refused(tmp_path / "second", f"../{root}", "in use by another run")
         passes(snakemake(tmp_path / "second", "--dry-run"))
         first.kill()
     passes(snakemake(tmp_path / "second"))

@@ -1,11 +1,9 @@
 """What jobs ask of one machine and of a cluster. Sparse files stand in for large ones."""
 
-import json
 import os
 import re
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from dna import write_fasta
@@ -15,7 +13,6 @@ from runs import (
     execute,
     fails_plainly,
     jobs,
-    load_config,
     passes,
     report,
     snakemake,
@@ -23,13 +20,7 @@ from runs import (
     stored_counts,
 )
 
-from sortig.compute.device import probe
-from sortig.errors import SortigError
-from sortig.products.contigs import ASSEMBLE
-from sortig.products.sorting import SORT
-from sortig.config import sizing
-from sortig.workflow.hardware import choose_hardware
-from sortig.workflow.requests import Requests
+from sortig.config.sizing import Cost
 
 MB, GB = 10**6, 10**9
 CLUSTER = "--executor", "standin", "--jobs", "9", "--seconds-between-status-checks", "1"
@@ -77,30 +68,16 @@ def test_each_dataset_of_a_batch_is_taken_to_its_end_and_the_larger_first(tmp_pa
     assert "".join(dataset for _, dataset in jobs(run)) == "b" * 5 + "a" * 5 + "c" * 5
 
 
-PRETEND_A_GPU = """
+PRETEND_GPUS = """
 from sortig.compute.device import probe
-probe.usable_gpus = lambda: [probe.Gpu(0, "GPU-0", "H100", 2**36, 2**36)]
+probe.usable_gpus = lambda: [probe.Gpu(at, f"GPU-{{at}}", "H100", 2**36, 2**36) for at in range({})]
 """
-SNAKEMAKE_WITH_A_GPU = PRETEND_A_GPU + "from snakemake.cli import main; main()"
-
-
-@pytest.mark.parametrize(("backend", "small_ones"), [("auto", "cpu"), ("gpu", "gpu")])
-def test_auto_packs_small_datasets_on_the_cpu(tmp_path, backend, small_ones):
-    datasets = pairs(tmp_path, {"a": MB, "large": 20 * GB})
-    configure(tmp_path, backend=backend, products=["counts"], datasets=datasets)
-    arguments = ["-s", CHECKOUT / "workflow/Snakefile", "--configfile", "config.yaml", "-c16", "-n", "-p"]
-    run = passes(execute([sys.executable, "-c", SNAKEMAKE_WITH_A_GPU, *arguments], tmp_path))
-    commands = re.findall(r'(compress|sort)\.py .*?\.tmp/(\w+)/.*"backend": "(\w+)"', run.stdout)
-    backends = {(rule, dataset): taken for rule, dataset, taken in commands}
-    assert backends["compress", "a"] == small_ones
-    assert backends["compress", "large"] == backends["sort", "a"] == backend
-    assert not any(asked(lines, "gpu") for lines in jobs(run).values())
 
 
 def test_auto_takes_the_cpu_when_cupy_is_broken_and_gpu_fails(tmp_path):
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/cupy.py").write_text("raise ImportError('libcudart.so.13 is missing')")
-    (tmp_path / "broken/sitecustomize.py").write_text(PRETEND_A_GPU)
+    (tmp_path / "broken/sitecustomize.py").write_text(PRETEND_GPUS.format(1))
     write_fasta(tmp_path / "a.fa", ["AACCGT"])
     env = {"PYTHONPATH": str(tmp_path / "broken"), "TMPDIR": str(tmp_path)}
     settings = {"products": ["counts"], "k": 5, "datasets": {"a": {"files": "a.fa"}}}
@@ -117,7 +94,6 @@ def test_on_a_cluster_only_gpu_rules_ask_for_one_and_requests_follow_the_input(t
     configure(tmp_path, backend="auto", products=["index", "unitigs", "contigs"], datasets=datasets)
     found = jobs(passes(snakemake(tmp_path, "--dry-run", *CLUSTER, env=WITH_CLUSTER, cores=16)))
     assert {rule for (rule, _), lines in found.items() if asked(lines, "gpu")} == {
-        "compress",
         "sort",
         "unitigs",
         "assemble",
@@ -135,16 +111,29 @@ def test_a_local_dry_run_with_jobs_shows_the_local_plan(tmp_path):
     assert asked(found["sort", "a"], "threads", 1) == len(os.sched_getaffinity(0))
 
 
-def test_a_job_with_two_gpus_asks_for_one_node(tmp_path):
-    write_fasta(tmp_path / "a.fa", ["AACCGT"])
+def test_the_slurm_profile_sends_each_gpu_rule_to_the_gpu_partition_with_one_request(tmp_path):
+    datasets = {name: own | {"shards": 2} for name, own in pairs(tmp_path, {"a": MB}).items()}
+    study = {"datasets": ["a"], "products": ["depth", "alignment", "distances"]}
     configure(
-        tmp_path, backend="gpu", gpus=2, shards=2, products=["counts"], datasets={"a": {"files": "a.fa"}}
+        tmp_path, backend="auto", products=["index", "unitigs"], datasets=datasets, studies={"s": study}
     )
-    passes(snakemake(tmp_path, "--until", "ingest", "--notemp", "--config", "backend=cpu", "gpus=all"))
-    run = snakemake(tmp_path, *CLUSTER, env=WITH_CLUSTER, cores=16)
-    (request,) = map(json.loads, re.findall("^submitted (.*)", run.stdout, re.MULTILINE))
-    assert (request["gpu"], request["nodes"]) == (2, 1)
-    assert "gpu=2" in request["limits"] and "nodes" not in request["limits"]
+    profile = (
+        (CHECKOUT / "profiles/slurm/config.yaml").read_text().replace("executor: slurm", "executor: standin")
+    )
+    profile = re.sub(r"(?m)^# (?=\S+:$|  )", "", profile)
+
+    def plan(card):
+        (tmp_path / "site").mkdir(exist_ok=True)
+        (tmp_path / "site/config.yaml").write_text(profile.replace("gpu_model: a100", card))
+        return snakemake(tmp_path, "--dry-run", "--profile", "site", env=WITH_CLUSTER)
+
+    found = jobs(passes(plan("gpu_model: a100")))
+    on_gpus = {job for job, lines in found.items() if asked(lines, "gpu")}
+    assert {rule for rule, _ in on_gpus} == {"sort", "unitigs", "assemble", "map", "seed", "align"}
+    assert on_gpus == {job for job, lines in found.items() if "slurm_partition=gpu" in lines}
+    found = jobs(passes(plan('gres: "gpu:a100:1"')))
+    assert all("gres=gpu:a100:1" in found[job] and not asked(found[job], "gpu") for job in on_gpus)
+    fails_plainly(plan("gpu_model: a100-80gb"), "takes no gpu_model 'a100-80gb'")
 
 
 def test_asking_for_a_gpu_that_is_not_there_stops_before_any_job(tmp_path):
@@ -154,42 +143,36 @@ def test_asking_for_a_gpu_that_is_not_there_stops_before_any_job(tmp_path):
 
 
 def test_a_retry_asks_for_more():
-    for estimate in sizing.memory_mb, sizing.minutes:
-        assert estimate(SORT.gpu_cost, GB, 2) == 2 * estimate(SORT.gpu_cost, GB, 1)
+    cost = Cost(4000, 700, 2)
+    assert (cost.memory_mb(GB, 2), cost.minutes(GB, 2)) == (
+        2 * cost.memory_mb(GB, 1),
+        2 * cost.minutes(GB, 1),
+    )
 
 
-def test_a_metagenome_asks_for_what_it_needs_on_the_cpu_too():
-    assert 12_000 < sizing.memory_mb(ASSEMBLE.gpu_cost, 20 * GB, 1) < 32_000
-    assert sizing.memory_mb(ASSEMBLE.cost, 20 * GB, 1) < 48_000
-    assert sizing.memory_mb(ASSEMBLE.cost, GB // 2, 1, gpu_memory=800 * MB) < 4000
+def test_a_retry_does_not_read_bad_input_again(tmp_path):
+    write_fasta(tmp_path / "a.fa", ["AC!GT"])
+    configure(tmp_path, products=["counts"], datasets={"a": {"files": "a.fa"}})
+    run = fails_plainly(snakemake(tmp_path, "--retries", "1"), "dataset a failed", "has '!'")
+    assert run.stdout.count("ingest.0: error: ") == 2
+    assert [row["stage"] for row in report(tmp_path, "timings") if row["rule"] == "ingest"] == ["startup"]
 
 
-@pytest.fixture
-def four_gpus(monkeypatch, tmp_path):
-    gpus = [probe.Gpu(index, f"GPU-{index}", "H100", 80 * GB, 80 * GB) for index in range(4)]
-    monkeypatch.setattr(probe, "usable_gpus", lambda: gpus)
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize(
+    ("settings", "cluster", "shards"),
+    [
+        ({}, (), [1, 2, 4]),
+        ({"gpus": 3}, (), [1, 2, 3]),
+        ({}, CLUSTER, [1, 1, 1]),
+        ({"gpus": 8}, CLUSTER, [1, 2, 8]),
+    ],
+)
+def test_auto_is_a_shard_per_gpu_and_fewer_for_small_input(tmp_path, settings, cluster, shards):
     datasets = pairs(tmp_path, {"small": 100 * MB, "middle": 1200 * MB, "large": 20 * GB})
-
-    def shards(cluster=False, inputs_exist=True, **settings):
-        config = load_config({"products": "counts", "datasets": datasets} | settings)
-        hardware = choose_hardware(config, cluster=cluster, own_environments=False)
-        requests = Requests(SimpleNamespace(standalone=inputs_exist, locate=Path), config, hardware)
-        return list(map(requests.shards, config.entries.values()))
-
-    return shards
-
-
-def test_auto_is_a_shard_per_gpu_and_fewer_for_small_input(four_gpus):
-    assert four_gpus() == [1, 2, 4]
-    assert four_gpus(gpus=3) == [1, 2, 3]
-    assert four_gpus(backend="cpu") == [1, 1, 1]
-    assert four_gpus(shards=5) == [5, 5, 5]
-    assert four_gpus(inputs_exist=False) == [4, 4, 4]
-    with pytest.raises(SortigError, match="gpus is 5, but 4 are usable"):
-        four_gpus(gpus=5)
-
-
-def test_the_submitting_host_is_not_probed(four_gpus):
-    assert four_gpus(cluster=True) == [1, 1, 1]
-    assert four_gpus(cluster=True, gpus=8) == [1, 2, 8]
+    configure(tmp_path, backend="auto", products=["counts"], datasets=datasets, **settings)
+    code = PRETEND_GPUS.format(4) + "from snakemake.cli import main; main()"
+    command = [sys.executable, "-c", code, "-s", CHECKOUT / "Snakefile", "-c16", "-n", *cluster]
+    run = passes(execute(command, tmp_path, WITH_CLUSTER))
+    assert [
+        len(re.findall(f"output: results/.tmp/{name}/counts.shard", run.stdout)) for name in datasets
+    ] == shards

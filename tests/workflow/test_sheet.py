@@ -1,10 +1,9 @@
 import pytest
-from runs import load_config
 
-from sortig.errors import SortigError
-from sortig.products import catalog
 from sortig.config import sheet as sheet_module
+from sortig.config.project import load_config
 from sortig.config.schema import Schema
+from sortig.errors import SortigError
 
 CLEAN = (
     "dataset\tfiles\tr1\tr2\tproducts\tk\tcanonical\n"
@@ -34,7 +33,7 @@ SAVED = {
 
 
 def read_sheet(path):
-    return sheet_module.read_sheet(path, Schema(catalog()).entries["dataset"]).datasets
+    return sheet_module.read_sheet(path, Schema().entries["dataset"]).datasets
 
 
 @pytest.fixture
@@ -64,7 +63,7 @@ def test_a_hash_in_the_users_own_column_is_no_comment(sheet):
 def test_empty_cells_inherit(sheet):
     config = load_config({"samples": str(sheet(CLEAN)), "products": ["counts"], "min_count": 3})
     assert list(config.entries["gut"].products) == ["counts"]
-    assert [dataset.products["counts"].min_count for dataset in config.entries.values()] == [3, 3]
+    assert [dataset.products["counts"]["min_count"] for dataset in config.entries.values()] == [3, 3]
 
 
 def test_a_dataset_stands_in_one_place(sheet):

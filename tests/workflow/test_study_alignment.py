@@ -1,13 +1,16 @@
 """Alignments through the workflow, and through `sortig align`."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 from dna import random_bases, reverse_complement, write_fasta
-from runs import configure, fails_plainly, jobs, load_config, passes, product_bytes, report, snakemake, sortig
+from runs import configure, fails_plainly, jobs, passes, product_bytes, report, snakemake, sortig
 from two_bit import two_bit
 
+from sortig.config.project import load_config
+from sortig.config.settings import stage_settings
 from sortig.errors import SortigError
 
 GENOME = random_bases(1, 3000)
@@ -63,7 +66,10 @@ def test_align_prints_only_the_alignments_and_leaves_nothing(tmp_path):
         "Y=500",
         "--seed=match12",
     ]
-    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    printed = subprocess.run(
+        command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True
+    ).stdout
     assert [line.split()[:2] for line in printed.splitlines()[::4]] == [["0", "chr"], ["1", "chr"]]
     assert set(tmp_path.iterdir()) == before
 
@@ -85,9 +91,21 @@ def test_what_is_not_built_is_refused_by_name(tmp_path, words, named):
 
 
 def test_defaults_follow_the_scores_as_lastz_s_do(tmp_path):
-    settings, _ = (
+    keys = (
         load_config(study(scores=tmp_path / "my.scores", hspthresh=2000)).entries["s"].products["alignment"]
     )
+    settings = stage_settings("alignment", keys)
     assert (settings.xdrop, settings.ydrop, settings.gappedthresh) == (500, 9100, 2000)
     with pytest.raises(SortigError, match="study s: an alignment's seed may span 31 bases"):
         load_config(study(seed="1" * 32))
+
+
+def test_an_alignment_in_another_format_goes_once_it_is_out_of_date(tmp_path):
+    def formats_after(form):
+        passes(sortig(tmp_path, "align", "a.2bit", "b.fa", "-o", "out", "--format", form))
+        return sorted(path.name for path in (tmp_path / "out/b_on_a/alignment").iterdir())
+
+    assert (formats_after("paf"), formats_after("axt")) == (["b.paf"], ["b.axt", "b.paf"])
+    write_fasta(tmp_path / "b.fa", {"b1": GENOME[:900]})
+    assert formats_after("maf") == ["b.maf"]
+    assert report(tmp_path, "datasets", "out")[-1]["aligned_bases"] == "900"

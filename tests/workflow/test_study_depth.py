@@ -5,8 +5,9 @@ import csv
 import pytest
 from dna import random_bases, read_fasta, write_fasta
 from genomes import occurs_in, read_pairs, write_pairs
-from runs import configure, fails_plainly, jobs, load_config, passes, report, snakemake, statuses
+from runs import configure, fails_plainly, jobs, passes, report, snakemake, statuses
 
+from sortig.config.project import load_config
 from sortig.errors import SortigError
 
 GENOMES = [random_bases(seed, 2500) for seed in (1, 2)]

@@ -14,74 +14,25 @@ properties:
       type: object
       additionalProperties: false
       properties:
-        files:
-          title: a path or a list of paths
-          type: array
-          items: {title: a path, type: string, pattern: '^[^\x00]+$'}
-          default: []
-        r1:
-          title: a path or a list of paths
-          type: array
-          items: {title: a path, type: string, pattern: '^[^\x00]+$'}
-          default: []
-        r2:
-          title: a path or a list of paths
-          type: array
-          items: {title: a path, type: string, pattern: '^[^\x00]+$'}
-          default: []
-        interleaved:
-          title: a path or a list of paths
-          type: array
-          items: {title: a path, type: string, pattern: '^[^\x00]+$'}
-          default: []
-        shards:
-          title: auto, or a whole number from 1 to 1024
-          anyOf:
-          - type: string
-            enum: [auto]
-          - {type: integer, minimum: 1, maximum: 1024}
-          default: auto
-        products:
-          title: one or more of contigs, counts, histogram, index, unitigs
-          type: array
-          items:
-            type: string
-            enum: [contigs, counts, histogram, index, unitigs]
-        assembly_min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000, default: 2}
-        k_list:
-          title: a rising list of odd numbers from 11 to 255
-          type: array
-          minItems: 1
-          items:
-            type: integer
-            minimum: 11
-            maximum: 255
-            not: {multipleOf: 2}
-        min_contig_length: {title: a whole number from 0 up, type: integer, minimum: 0, maximum: 1000000000000000000,
-          default: 200}
-        min_contig_depth: {title: a number from 0 up, type: number, minimum: 0, maximum: 1000000000, default: 0}
-        trim: {title: true or false, type: boolean, default: true}
-        variants:
-          title: auto, merge or keep
-          type: string
-          enum: [auto, merge, keep]
-          default: auto
-        contig_prefix: {title: 'text of printable ASCII characters without spaces, not starting with *, = or "',
-          type: string, pattern: '^([!#-)+-<>-~][!-~]*)?$', default: ''}
-        k: {title: a whole number from 1 to 255, type: integer, minimum: 1, maximum: 255, default: 31}
-        min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
-        canonical: {title: true or false, type: boolean, default: true}
-        seed:
-          title: 12of19, 14of22, or a pattern of 1 and 0 that starts and ends with 1
-          anyOf:
-          - type: string
-            enum: [12of19, 14of22]
-          - {type: string, pattern: '^1([01]*1)?$'}
-        step: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
-        softmask:
-          title: keep or skip
-          type: string
-          enum: [keep, skip]
+        files: {$ref: '#/properties/files'}
+        r1: {$ref: '#/properties/r1'}
+        r2: {$ref: '#/properties/r2'}
+        interleaved: {$ref: '#/properties/interleaved'}
+        shards: {$ref: '#/properties/shards'}
+        products: {$ref: '#/properties/products'}
+        assembly_min_count: {$ref: '#/properties/assembly_min_count'}
+        k_list: {$ref: '#/properties/k_list'}
+        min_contig_length: {$ref: '#/properties/min_contig_length'}
+        min_contig_depth: {$ref: '#/properties/min_contig_depth'}
+        trim: {$ref: '#/properties/trim'}
+        variants: {$ref: '#/properties/variants'}
+        contig_prefix: {$ref: '#/properties/contig_prefix'}
+        k: {$ref: '#/properties/k'}
+        min_count: {$ref: '#/properties/min_count'}
+        canonical: {$ref: '#/properties/canonical'}
+        seed: {$ref: '#/properties/seed'}
+        step: {$ref: '#/properties/step'}
+        softmask: {$ref: '#/properties/softmask'}
   target: {title: the name of a dataset or a study, type: string}
   products:
     title: one or more of contigs, counts, histogram, index, unitigs
@@ -112,12 +63,12 @@ properties:
   k_list:
     title: a rising list of odd numbers from 11 to 255
     type: array
-    minItems: 1
     items:
       type: integer
       minimum: 11
       maximum: 255
       not: {multipleOf: 2}
+    minItems: 1
   min_contig_length: {title: a whole number from 0 up, type: integer, minimum: 0, maximum: 1000000000000000000,
     default: 200}
   min_contig_depth: {title: a number from 0 up, type: number, minimum: 0, maximum: 1000000000, default: 0}
@@ -175,7 +126,7 @@ properties:
     anyOf:
     - type: string
       enum: [all]
-    - {type: integer, minimum: 1}
+    - {type: integer, minimum: 1, maximum: 1000000000000000000}
     default: all
   gpu_memory: {title: 'auto, or a size with its unit, such as 8GB', type: string, default: auto}
   samples: {title: the path of a sample sheet, type: string, pattern: '^[^\x00]+$'}
@@ -193,54 +144,31 @@ properties:
         datasets:
           title: a list of one or more datasets' names
           type: array
-          minItems: 1
           items: {type: string}
-        target: {title: the name of a dataset or a study, type: string}
+          minItems: 1
+        target: {$ref: '#/properties/target'}
         products:
           title: one or more of alignment, contigs, depth, distances
           type: array
           items:
             type: string
             enum: [alignment, contigs, depth, distances]
-        alignment_format:
-          title: paf, maf, axt or segments
-          type: string
-          enum: [paf, maf, axt, segments]
-          default: paf
-        seed:
-          title: 12of19, 14of22, or a pattern of 1 and 0 that starts and ends with 1
-          anyOf:
-          - type: string
-            enum: [12of19, 14of22]
-          - {type: string, pattern: '^1([01]*1)?$'}
-        step: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
-        transition: {title: true or false, type: boolean, default: true}
-        gapped: {title: true or false, type: boolean, default: true}
-        xdrop: {title: a whole number from 1 to 1000000, type: integer, minimum: 1, maximum: 1000000}
-        ydrop: {title: a whole number from 1 to 1000000, type: integer, minimum: 1, maximum: 1000000}
-        hspthresh: {title: a whole number from 1 to 1000000, type: integer, minimum: 1, maximum: 1000000}
-        gappedthresh: {title: a whole number from 1 to 1000000, type: integer, minimum: 1, maximum: 1000000}
-        scores: {title: the path of a scoring file in LASTZ's format, type: string, pattern: '^[^\x00]+$'}
-        assembly_min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000, default: 2}
-        k_list:
-          title: a rising list of odd numbers from 11 to 255
-          type: array
-          minItems: 1
-          items:
-            type: integer
-            minimum: 11
-            maximum: 255
-            not: {multipleOf: 2}
-        min_contig_length: {title: a whole number from 0 up, type: integer, minimum: 0, maximum: 1000000000000000000,
-          default: 200}
-        min_contig_depth: {title: a number from 0 up, type: number, minimum: 0, maximum: 1000000000, default: 0}
-        trim: {title: true or false, type: boolean, default: true}
-        variants:
-          title: auto, merge or keep
-          type: string
-          enum: [auto, merge, keep]
-          default: auto
-        contig_prefix: {title: 'text of printable ASCII characters without spaces, not starting with *, = or "',
-          type: string, pattern: '^([!#-)+-<>-~][!-~]*)?$', default: ''}
-        k: {title: a whole number from 1 to 255, type: integer, minimum: 1, maximum: 255, default: 31}
-        min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
+        alignment_format: {$ref: '#/properties/alignment_format'}
+        seed: {$ref: '#/properties/seed'}
+        step: {$ref: '#/properties/step'}
+        transition: {$ref: '#/properties/transition'}
+        gapped: {$ref: '#/properties/gapped'}
+        xdrop: {$ref: '#/properties/xdrop'}
+        ydrop: {$ref: '#/properties/ydrop'}
+        hspthresh: {$ref: '#/properties/hspthresh'}
+        gappedthresh: {$ref: '#/properties/gappedthresh'}
+        scores: {$ref: '#/properties/scores'}
+        assembly_min_count: {$ref: '#/properties/assembly_min_count'}
+        k_list: {$ref: '#/properties/k_list'}
+        min_contig_length: {$ref: '#/properties/min_contig_length'}
+        min_contig_depth: {$ref: '#/properties/min_contig_depth'}
+        trim: {$ref: '#/properties/trim'}
+        variants: {$ref: '#/properties/variants'}
+        contig_prefix: {$ref: '#/properties/contig_prefix'}
+        k: {$ref: '#/properties/k'}
+        min_count: {$ref: '#/properties/min_count'}

@@ -107,7 +107,9 @@ class Schema:
         names = {"pattern": f"^{NAME_PATTERN}$", "maxLength": MAX_NAME, "not": {"const": REPORTS}}
         properties = dict(self.top.keys)
         for kind, section in SECTIONS.items():
-            entry = {"type": "object", "additionalProperties": False, "properties": self.entries[kind].keys}
+            own = self.entries[kind].keys
+            shared = {name: {"$ref": f"#/properties/{name}"} for name in own if own[name] == properties[name]}
+            entry = {"type": "object", "additionalProperties": False, "properties": own | shared}
             properties[section] = properties[section] | {
                 "propertyNames": names,
                 "additionalProperties": entry,

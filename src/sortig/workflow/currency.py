@@ -7,7 +7,7 @@ So a result's jobs have one more input, its recipe file, which is written anew w
 import os
 import time
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class Currency:
         """A cluster's job is told what to run."""
         self._is_forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
         self._state = State(plan, allows_overrides=not is_standalone)
-        self._recipe_file = cache(self._write_recipe_file)
+        self._results = [result for own in plan.results.values() for result in own.values()]
         self.reports_are_wanted = False
         self.needed: dict[Result, None] = {}
         self.refusals: dict[str, str] = {}
@@ -50,6 +50,25 @@ class Currency:
         self.resources = Resources(workflow, plan.config, is_standalone, waiting)
         if self._decides and workflow.executor_plugin:
             self._begin(is_dry=workflow.dryrun, locks=workflow.execution_settings.lock)
+        # All at once, since Snakemake remembers what a folder held when it first looked.
+        for result in self._results:
+            self._write_recipe(result.entry.name, result.job, anew=self._is_asked_for(result))
+        receipt = read_receipt(plan.config.outdir, REPORTS, "report")
+        self.report_recipe = digest(self.expected) if self._decides else ""
+        self.reports_are_due = bool(self.refusals or not receipt or receipt.recipe != self.report_recipe)
+        self._write_recipe(REPORTS, "report", anew=self.reports_are_due and self._decides)
+
+    def recipe_path(self, name: str, job: str) -> Path:
+        return RECIPES / digest(str(self._plan.config.outdir))[:8] / name / f"{job}.recipe"
+
+    def _write_recipe(self, name: str, job: str, *, anew: bool) -> None:
+        if not (path := self.recipe_path(name, job)).exists() or anew:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Snakemake compares the content of a small input too.
+            path.write_text(f"{time.time_ns()}\n")
+
+    def _is_asked_for(self, result: Result) -> bool:
+        return result in self.needed or (self._is_forced and self._decides)
 
     def _missing_input(self, name: str, needed: list[Result]) -> str:
         for result in needed:
@@ -60,8 +79,7 @@ class Currency:
 
     def _begin(self, *, is_dry: bool, locks: bool) -> None:
         config, state = self._plan.config, self._state
-        results = [result for own in self._plan.results.values() for result in own.values()]
-        for result in results if self._is_forced else self.needed:
+        for result in self._results if self._is_forced else self.needed:
             refuse_foreign_result(result, state.receipt(result), result.jobs(self.shards(result)))
         refuse_foreign_reports(config.outdir)
         if locks and not is_dry:
@@ -106,22 +124,19 @@ class Currency:
 
     def times_count(self, result: Result) -> bool:
         """A copy has new file times. They tell nothing, unless other rules than sortig's make the inputs."""
-        return not self._is_standalone or self._is_forced or result in self.needed
+        return not self._is_standalone or self._is_asked_for(result)
 
-    def recipe_file(self, result: Result, job: str) -> tuple[Path, bool]:
-        """With whether it is to rerun the job, which makes the result or leads to it."""
-        is_asked = result in self.needed or (self._is_forced and self._decides)
-        if not is_asked:
-            is_new = False
-        elif job == result.job and result.files:
+    def reruns(self, result: Result, job: str) -> bool:
+        """Whether the recipe file is to rerun the job, which makes the result or leads to it."""
+        if not self._is_asked_for(result):
+            return False
+        if job == result.job and result.files:
             # Otherwise Snakemake has a reason of its own: the missing output.
-            is_new = self._state.is_due(result) and all(map(os.path.exists, result.paths))
-        elif job.startswith("ingest."):
-            is_new = _is_stale_stream(result, int(job.removeprefix("ingest.")))
-        else:
-            # The temporaries of two runs may not fit together.
-            is_new = bool(result.temporaries())
-        return self._recipe_file(result.entry.name, result.job, is_new), is_new
+            return self._state.is_due(result) and all(map(os.path.exists, result.paths))
+        if job.startswith("ingest."):
+            return _is_stale_stream(result, int(job.removeprefix("ingest.")))
+        # The temporaries of two runs may not fit together.
+        return bool(result.temporaries())
 
     def missing_input(self, result: Result) -> Path | None:
         """Snakemake leaves a job's outputs as they are if one of its inputs cannot be had."""
@@ -138,24 +153,6 @@ class Currency:
         # Neither an earlier release's params nor a reference that is packed again is a reason to rerun.
         is_repacked = self._is_standalone and any(origin in self.needed for origin in packed)
         return RECIPES.absolute() / "kept" if is_repacked or not receipt.recipe else None
-
-    @cached_property
-    def report_recipe(self) -> str:
-        return digest(self.expected)
-
-    def report_recipe_file(self) -> tuple[Path, bool]:
-        self.reports_are_wanted = True
-        receipt = read_receipt(self._plan.config.outdir, REPORTS, "report")
-        is_new = bool(self.refusals or not receipt or receipt.recipe != self.report_recipe)
-        return self._recipe_file(REPORTS, "report", is_new), is_new
-
-    def _write_recipe_file(self, name: str, job: str, is_new: bool) -> Path:
-        path = RECIPES / digest(str(self._plan.config.outdir))[:8] / name / f"{job}.recipe"
-        if is_new or not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # Snakemake compares the content of a small input too.
-            path.write_text(f"{time.time_ns()}\n")
-        return path
 
 
 def _is_stale_stream(result: Result, number: int) -> bool:

@@ -52,7 +52,9 @@ class Job:
         return list(map(open_packed, packed, references, records))
 
     def publish(self, made: Product | Dataset) -> None:
-        publish(self.result, made, list(map(Path, self.snakemake.output)))
+        publish(
+            self.result, made, [Path(path) for path in self.snakemake.output if not path.endswith(".done")]
+        )
 
     def discard(self, folders: Sequence[Path]) -> None:
         """Delete large temporaries beside the next jobs. Snakemake would do it with every job waiting."""

@@ -10,7 +10,7 @@ _, UNCAPPED = resource.getrlimit(resource.RLIMIT_FSIZE)
 
 
 def is_result(path):
-    return str(path).startswith("results/") and "/logs/" not in str(path) and "/.sortig/" not in str(path)
+    return "results/" in str(path) and "/logs/" not in str(path) and "/.sortig" not in str(path)
 
 
 def kill_before_publishing(event, arguments):
@@ -26,5 +26,5 @@ def cap_results(event, arguments):
             resource.setrlimit(resource.RLIMIT_FSIZE, (UNCAPPED, UNCAPPED))
 
 
-if any(argument.endswith(f"scripts/{rule}.py") for argument in sys.orig_argv):
+if any(argument.endswith(f".{rule}.py") for argument in sys.orig_argv):
     sys.addaudithook({"kill": kill_before_publishing, "cap": cap_results}[fault])
