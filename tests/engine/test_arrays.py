@@ -6,9 +6,8 @@ import os
 import numpy as np
 import pytest
 
-from sortig.io import arrays, huge_pages
-from sortig.io.arrays import ArrayWriter
-from sortig.io.huge_pages import HUGE_PAGE, maps_huge_pages
+from sortig.io import arrays
+from sortig.io.arrays import HUGE_PAGE, ArrayWriter, map_for_writing, maps_huge_pages
 
 
 @pytest.fixture
@@ -16,11 +15,11 @@ def mapped(monkeypatch):
     """Every array from a device is mapped, whatever the file system. Gives the sizes of the mappings."""
     sizes = []
 
-    def map_for_writing(descriptor, offset, size):
+    def record(descriptor, offset, size):
         sizes.append(size)
-        return huge_pages.map_for_writing(descriptor, offset, size)
+        return map_for_writing(descriptor, offset, size)
 
-    monkeypatch.setattr(arrays, "map_for_writing", map_for_writing)
+    monkeypatch.setattr(arrays, "map_for_writing", record)
     monkeypatch.setattr(arrays, "maps_huge_pages", lambda _: True)
     monkeypatch.setattr(arrays, "MAPPED_THREADS", 1)
     monkeypatch.setattr(arrays, "LEAST_MAPPED_BYTES", 1)
@@ -68,5 +67,5 @@ def test_a_file_system_that_cannot_map_gets_plain_writes(tmp_path, monkeypatch):
 
 
 def test_so_does_one_that_maps_small_pages(tmp_path, monkeypatch):
-    monkeypatch.setattr("mmap.MADV_HUGEPAGE", huge_pages.mmap.MADV_RANDOM)
+    monkeypatch.setattr("mmap.MADV_HUGEPAGE", arrays.mmap.MADV_RANDOM)
     assert not maps_huge_pages(tmp_path)

@@ -160,3 +160,11 @@ def test_a_grant_or_slurm_s_variable_limits_memory_without_a_cgroup(machine, mon
     assert limits.host_memory() == limits.host_memory(granted=10 * GIB) == (4 * GIB, 3 * GIB)
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")  # `--mem=0` asks for the whole node.
     assert limits.host_memory() == (100 * GIB, 90 * GIB)
+
+
+def test_jobs_side_by_side_share_the_host_memory(machine):
+    def budget(job):
+        with job.device(100 * GIB) as device:
+            return device.budget // GIB
+
+    assert Engine("cpu", threads=4).side_by_side({"a": (budget, 0.75), "b": (budget, 0.25)}) == [45, 15]

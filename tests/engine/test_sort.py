@@ -14,7 +14,6 @@ from sortig.counts.output import CountsOutput, merge_counts
 from sortig.errors import SortigError
 from sortig.index.output import IndexOutput, merge_index
 from sortig.sort import partition
-from sortig.sort.blocks import empty_rows
 from sortig.sort.budget import size_blocks
 from sortig.sort.keys import KeyRange
 from sortig.sort.kmers import count_kmers
@@ -128,28 +127,28 @@ def sort_in_little_memory(files, table, engine, shards=1):
     """With blocks that were planned for ample memory. Returns the product, its blocks and its stages."""
     dataset = read_dataset(files, engine=engine.but(gpu_memory=TIGHT))
     assert dataset.bases * 3 // 8 > 2 * TIGHT
-    plan, parts, blocks = plan_blocks(dataset, table, shards, engine), [], []
+    plan, parts, blocks, stages = plan_blocks(dataset, table, shards, engine), [], [], set()
     output, merge = (IndexOutput, merge_index) if table.name == "index" else (CountsOutput, merge_counts)
     for shard in range(shards):
         with engine.job(f"sort.{table.name}.{shard}", gpu_memory=2 * TIGHT) as job:
             parts.append(sort_shard(dataset, plan, shard, output, job))
         blocks += job.recorder.blocks
+        stages |= job.recorder.stages.keys()
     product = merge(dataset, table, parts, engine)
     assert not list(engine.tmp_dir.glob("*/bucket.*"))
-    return product, blocks, set(engine.timings["stage"])
+    return product, blocks, stages
 
 
 @pytest.mark.parametrize("table", STREAMED_TABLES)
-@pytest.mark.parametrize(("most_passes", "stage"), [(10**6, "sort/split"), (8, "sort/deal/spill")])
-def test_a_streamed_reference_and_overflowing_blocks_change_nothing(
-    tmp_path, engine, monkeypatch, table, most_passes, stage
-):
-    monkeypatch.setattr(partition, "MAX_PASSES", most_passes)
+def test_a_streamed_reference_and_overflowing_blocks_change_nothing(tmp_path, engine, monkeypatch, table):
     files = as_files(tmp_path, [record for seed in range(40) for record in awkward_records(seed)])
-    product, blocks, stages = sort_in_little_memory(files, table, engine, shards=2)
-    assert len(blocks) > 15
-    assert stage in stages
-    assert contents(product.path) == contents(build(tmp_path, files, table, engine) / table.name)
+    expected = contents(build(tmp_path, files, table, engine) / table.name)
+    for most_passes, stage in (10**6, "sort/split"), (8, "sort/deal/spill"):
+        monkeypatch.setattr(partition, "MAX_PASSES", most_passes)
+        product, blocks, stages = sort_in_little_memory(files, table, engine, shards=2)
+        assert len(blocks) > 15
+        assert stage in stages
+        assert contents(product.path) == expected
 
 
 def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypatch):
@@ -170,7 +169,10 @@ def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_
     reference = read_dataset(as_files(tmp_path, records), engine=Engine("cpu")).packed
     windows = Windows(device, reference, table, size_blocks(table, reference.size, device.budget))
     keys, positions = zip(*((number(key), at) for key, at in windows_of(records, table)), strict=True)
-    rng, rows = random.Random(k), empty_rows(windows, len(keys), np.dtype(np.uint32))
+    rng, rows = (
+        random.Random(k),
+        windows.empty_rows(len(keys))._replace(positions=device.empty(len(keys), np.uint32)),
+    )
     for _ in range(20):
         low, high = sorted(min(max(rng.choice(keys) + rng.randint(-1, 1), 0), 4**k - 1) for _ in range(2))
         found = device.download(rows.positions[: windows.gather(KeyRange(low, high), rows)])

@@ -11,8 +11,7 @@ from sortig import Engine
 from sortig.io.folders import Folder
 from sortig.io.inputs import InputFile
 from sortig.io.records import NAMES_FILE, Records
-from sortig.io.spool import Spool
-from sortig.io.streams import ingest
+from sortig.io.streams import ingest, joined_bases
 
 LETTERS = b"ACGTUacgtuNXRYSWKMBDHVnxryswkmbdhv.-"
 BOM = b"\xef\xbb\xbf"
@@ -24,8 +23,8 @@ def lines(example):
     return example.replace("/", "\n").encode() + b"\n"
 
 
-def read_spool(spool, offset, size):
-    spool.read_into(offset, out := np.empty(size, np.uint8))
+def read_bases(bases, offset, size):
+    bases.read(offset, out := np.empty(size, np.uint8))
     return out
 
 
@@ -36,8 +35,8 @@ def ingest_stream(path, folder, threads=2):
 def ingest_path(path, folder, threads=2):
     """The (name, sequence) pairs in what ingest stored, once its parts are seen to agree."""
     stored = ingest_stream(path, folder, threads)
-    spool, records = Spool(stored.path, "bases"), Records(Folder(stored / "records", "records"))
-    stream = read_spool(spool, 0, spool.size)
+    bases, records = joined_bases([stored]), Records(Folder(stored / "records", "records"))
+    stream = read_bases(bases, 0, bases.size)
     text = (stream & 0x7F).tobytes()
     lengths = np.diff(records.bounds(0, records.count))
     starts = np.cumsum(lengths) - lengths

@@ -4,13 +4,13 @@ import random
 
 import numpy as np
 import pytest
-from forms import ingest_stream, lines, random_form, random_records, read_spool
+from forms import ingest_stream, lines, random_form, random_records, read_bases
 
 from sortig import Engine, build_index, read_dataset
 from sortig.errors import SortigError
-from sortig.io import chunks, records
+from sortig.io import chunks, queries, records
 from sortig.io.queries import read_queries
-from sortig.io.spool import Spool
+from sortig.io.streams import joined_bases
 
 
 def written(path, data):
@@ -67,16 +67,19 @@ def test_any_range_of_a_stream_and_a_damaged_one(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 16)
     bases = bytes(random.Random(2).choices(b"ACGT", k=300))
     stream = ingest_stream(written(tmp_path / "input", b">a\n" + bases), tmp_path)
-    spool = Spool(stream.path, "bases")
+    stored = joined_bases([stream])
     for start in range(1, 260):
-        assert read_spool(spool, start, 41).tobytes() == bases[start : start + 41]
+        assert read_bases(stored, start, 41).tobytes() == bases[start : start + 41]
+    assert read_bases(stored, 298, 4).tobytes() == bases[298:] + bytes(2)
     (stream / "bases.0").write_bytes(b"A")
-    with pytest.raises(SortigError, match=r"bases\.0 is cut short"):
-        read_spool(spool, 0, 300)
+    with pytest.raises(OSError, match=r"was cut short.*bases\.0"):
+        read_bases(stored, 0, 300)
 
 
+@pytest.mark.parametrize("limit", ["BATCH_QUERIES", "BATCH_BASES"])
 @pytest.mark.parametrize("chunk_bytes", [3, 50, 2**16])
-def test_queries_come_as_whole_records(tmp_path, monkeypatch, chunk_bytes):
+def test_queries_come_as_whole_records(tmp_path, monkeypatch, chunk_bytes, limit):
+    monkeypatch.setattr(queries, limit, 2)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
     rng = random.Random(chunk_bytes)
     for count in 0, 1, 30:

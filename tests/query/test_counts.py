@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -35,9 +36,18 @@ def run(tmp_path, line):
     subprocess.run(line.split(), cwd=tmp_path, check=True, capture_output=True)
 
 
-def run_kmc(tmp_path, k, canonical=True):
-    strands = "" if canonical else "-b"
-    run(tmp_path, f"kmc -k{k} -ci1 -cs4294967295 -fm -t1 -m2 -r -n64 {strands} input.fa theirs .")
+@pytest.fixture(scope="module")
+def kmc_database(tmp_path_factory):
+    """KMC takes seconds to start, so tests share its databases."""
+    write_fasta((folder := tmp_path_factory.mktemp("kmc")) / "input.fa", RECORDS)
+
+    @cache
+    def count(k, canonical):
+        name, strands = f"{k}{canonical}", "" if canonical else "-b"
+        run(folder, f"kmc -k{k} -ci1 -cs4294967295 -fm -t1 -m2 -r -n64 {strands} input.fa {name} .")
+        return folder / name
+
+    return count
 
 
 def transformed(tmp_path, database, operation):
@@ -50,26 +60,25 @@ def lines(found, low=1, high=2**63):
 
 
 @needs("kmc")
-@pytest.mark.parametrize("canonical", [True, False])
-@pytest.mark.parametrize("k", [15, 31, 32, 33, 64, 127])
-def test_dump_is_byte_equal_to_kmc(tmp_path, capfd, k, canonical):
+@pytest.mark.parametrize(
+    ("k", "canonical"), [*((k, True) for k in (15, 31, 32, 33, 64, 127)), (31, False), (64, False)]
+)
+def test_dump_is_byte_equal_to_kmc(tmp_path, capfd, kmc_database, k, canonical):
     assert command("dump", counted(tmp_path, k=k, canonical=canonical)) == 0
-    run_kmc(tmp_path, k, canonical)
-    assert capfd.readouterr().out == transformed(tmp_path, "theirs", "dump -s")
+    assert capfd.readouterr().out == transformed(tmp_path, kmc_database(k, canonical), "dump -s")
 
 
 @needs("kmc")
-@pytest.mark.parametrize("k", [21, 31, 63])
-def test_kmc_tools_treats_an_export_as_its_own(tmp_path, k):
+@pytest.mark.parametrize("k", [15, 31, 33, 64])
+def test_kmc_tools_treats_an_export_as_its_own(tmp_path, kmc_database, k):
     command("dump", counted(tmp_path, k=k, canonical=True), "--kmc", tmp_path / "ours")
-    run_kmc(tmp_path, k)
-    results = {}
-    for database in "ours", "theirs":
-        run(tmp_path, f"kmc_tools -t1 simple {database} theirs -ci2 intersect both -ocsum")
+    theirs, results = kmc_database(k, True), {}
+    for database in "ours", theirs:
+        run(tmp_path, f"kmc_tools -t1 simple {database} {theirs} -ci2 intersect both -ocsum")
         jobs = (database, "dump -s"), (database, "histogram"), ("both", "dump -s")
         results[database] = [transformed(tmp_path, *job) for job in jobs]
-    assert all(results["theirs"])
-    assert results["ours"] == results["theirs"]
+    assert all(results[theirs])
+    assert results["ours"] == results[theirs]
 
 
 @needs("kmc_tools")

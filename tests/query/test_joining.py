@@ -91,14 +91,14 @@ def test_combine_equals_brute_force_and_kmc_tools(tmp_path, capfd, k):
         assert as_dict(tmp_path / operation) == counts
         histogram = open_counts(tmp_path / operation).histogram()
         assert dict(histogram[histogram["kmers"] > 0].values.tolist()) == Counter(counts.values())
-    if not shutil.which("kmc"):
-        pytest.skip("needs kmc for the rest")
+    if not shutil.which("kmc_tools"):
+        pytest.skip("needs kmc_tools for the rest")
 
     def run(line):
         subprocess.run(line.split(), cwd=tmp_path, check=True, capture_output=True)
 
-    for name in "ab":
-        run(f"kmc -k{k} -ci{least[name]} -cs4294967295 -t1 -m2 -fm -r -n64 {name}.fa {name} .")
+    for name, table in zip("ab", tables, strict=True):
+        command("dump", table.path, "--kmc", tmp_path / name)
     for operation, spelling in KMC_NAMES.items():
         run(f"kmc_tools -t1 simple a b {spelling} peer")
         run("kmc_tools -t1 transform peer dump -s peer.txt")

@@ -54,6 +54,8 @@ class Engine:
         self.tmp_dir = None if tmp_dir is None else Path(tmp_dir).absolute()
         self.granted_memory: int | None = None
         """Bytes of host memory, if a scheduler has said."""
+        self.memory_share = 1.0
+        """Its share of the host memory, while other jobs of this process run beside it."""
         self.halvings = 0
         """How often blocks, and the parts that a graph is worked on in, are halved to save memory."""
         self.recorder = Recorder()
@@ -88,7 +90,8 @@ class Engine:
 
         def run(name: str) -> Result:
             work, share = jobs[name]
-            with self.job(name, threads=max(1, round(share * self.threads))) as own:
+            threads = max(1, round(share * self.threads))
+            with self.job(name, threads=threads, memory_share=threads / self.threads) as own:
                 return work(own)
 
         if len(jobs) == 1 or self.threads == 1:
@@ -114,6 +117,10 @@ class Engine:
     def usable_gpus(self) -> list[Gpu]:
         return [] if self.backend == "cpu" else usable_gpus()[: self.gpus]
 
+    def spare_memory(self) -> int:
+        """The bytes of host memory that a job may plan with."""
+        return int(host_memory(self.granted_memory).available * self.memory_share)
+
     def warm_up(self) -> None:
         """Import CuPy and make a lone GPU's context beside the CPU's stages. Each takes most of a second."""
         if gpus := self.usable_gpus():
@@ -122,7 +129,7 @@ class Engine:
             self.background.submit(import_module, "sortig.compute.device.gpu")
 
     def run(self, work: Callable[[Device], Result], wanted: int) -> Result:
-        """Out of device memory, it takes more if there is more, then smaller parts, then the CPU."""
+        """Run `work` on a device. If memory runs out, retry with more, in smaller parts, then on the CPU."""
         engine, is_last_try = self, False
         while True:
             with engine.device(wanted) as device:
@@ -150,7 +157,7 @@ class Engine:
         with ExitStack() as stack:
             with self.recorder.stage("startup"), self.recorder.stage("device"):
                 device = self._try_gpu(wanted, stack) or self._open_cpu(wanted)
-            stack.callback(device.close)
+            stack.push(device)
             device.scratch, device.halvings = self.tmp_dir, self.halvings
             device.granted_memory = self.granted_memory
             log.debug(
@@ -177,7 +184,7 @@ class Engine:
 
     def _open_cpu(self, wanted: int) -> Device:
         self.recorder.backend, self.recorder.device, self.recorder.monitor = "cpu", "", None
-        room = host_memory(self.granted_memory).available * 2 // 3
+        room = self.spare_memory() * 2 // 3
         return CpuDevice(min(wanted, max(room, LEAST_WANTED // 4)), self.threads, self.recorder)
 
     def _open_gpu(self, wanted: int, stack: ExitStack) -> Device:

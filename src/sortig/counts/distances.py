@@ -1,7 +1,6 @@
 """The product `distances`: exact k-mer similarities between every pair of datasets."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,14 +9,14 @@ import numpy as np
 from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I32, I64, helper, kernel
-from sortig.counts.slabs import Cursor, slabs
+from sortig.counts.slabs import TableReader, slabs
 from sortig.counts.table import CountTable
 from sortig.io.folders import Folder, Product
 from sortig.io.text import write_rows
 
 COLUMNS = "a b kmers_a kmers_b shared jaccard containment_a containment_b ani bray_curtis"
 TALLY_CELLS = 1 << 25
-"""Each thread tallies alone, as far as their copies together stay below this."""
+"""The most cells in all copies of the tally. Each thread has its own copy, as far as they fit."""
 
 
 class Overlaps(NamedTuple):
@@ -47,19 +46,19 @@ def tally_pairs(thread: int, threads: int, starts: I64, tables: I32, counts: I64
 
 def compare_counts(members: Iterable[tuple[str, CountTable]], min_count: int, engine: Engine) -> Product:
     """`members` yields each dataset's name and its canonical counts, all at one k."""
-    recorder, threads, names, cursors = engine.recorder, engine.threads, [], []
+    recorder, threads, names, readers = engine.recorder, engine.threads, [], []
     for name, table in members:
         names.append(name)
-        cursors.append(Cursor(table, min_count))
+        readers.append(TableReader(table, min_count))
     k, folder = table.k, Folder.temporary(engine.tmp_dir)
     cells = pair_cell(0, len(names))
     copies = max(1, min(threads, TALLY_CELLS // cells))
     tallies = Overlaps(*(np.zeros(copies * cells, np.int64) for _ in Overlaps._fields))
     with (
-        recorder.stage("distances", items=sum(cursor.size for cursor in cursors)),
-        closing(CpuDevice(0, threads, recorder)) as device,
+        recorder.stage("distances", items=sum(reader.size for reader in readers)),
+        CpuDevice(0, threads, recorder) as device,
     ):
-        for slab in slabs(device, cursors):
+        for slab in slabs(device, readers):
             device.run(tally_pairs, copies, copies, slab.starts, slab.tables, slab.counts, tallies)
     overlaps = Overlaps(*(tally.reshape(copies, cells).sum(axis=0) for tally in tallies))
 

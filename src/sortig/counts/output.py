@@ -28,9 +28,7 @@ WIDENING_ROWS = 1 << 24
 class CountsOutput:
     """Counts are written as uint32; the few that need more are noted, and `merge` then widens the file."""
 
-    position_dtype = None
-
-    def __init__(self, windows: Windows, size: int, capacity: int, folder: Folder, files: ExitStack) -> None:
+    def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None:
         self._device, self._table = windows.device, windows.table
         self._kmers = files.enter_context(ArrayWriter(folder / "kmers.npy", np.uint64, self._table.key_words))
         self._counts = files.enter_context(ArrayWriter(folder / "counts.npy", np.uint32))

@@ -1,16 +1,14 @@
 """Set operations on two tables of counts, with the default counters of `kmc_tools simple`."""
 
 from collections import Counter
-from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from sortig.compute.device.cpu import CpuDevice
-from sortig.compute.telemetry import Recorder
 from sortig.counts.output import seal_counts
-from sortig.counts.slabs import Cursor, Slab, slabs
+from sortig.counts.slabs import Slab, TableReader, slabs
 from sortig.counts.table import CountTable
 from sortig.errors import SortigError
 from sortig.io.arrays import ArrayWriter
@@ -28,20 +26,20 @@ def combine(operation: Operation, first: CountTable, second: CountTable, out: Pa
             raise SortigError(
                 f"{first.path} has {setting}: {ours}, but {second.path} has {theirs}; count both alike"
             )
-    cursors = [Cursor(first), Cursor(second)]
+    readers = [TableReader(first), TableReader(second)]
     _refuse_to_replace(out)
     table = TableSettings(
         "counts", first.k, first.canonical, min_count=min(first.min_count, second.min_count)
     )
     histogram: Counter[int] = Counter()
     folder = Folder.temporary(out)
-    with closing(CpuDevice(0, threads, Recorder())) as device:
+    with CpuDevice(0, threads) as device:
         fits = first.max_count + second.max_count < 2**32
         with (
             ArrayWriter(folder / "kmers.npy", np.uint64, table.key_words) as kmers,
             ArrayWriter(folder / "counts.npy", np.uint32 if fits else np.uint64) as counts,
         ):
-            for slab in slabs(device, cursors):
+            for slab in slabs(device, readers):
                 combined = _combined_counts(operation, slab)
                 kept = combined[combined > 0]
                 kmers.append_host(slab.keys[combined > 0])

@@ -33,7 +33,7 @@ class Slab(NamedTuple):
     counts: np.ndarray
 
 
-class Cursor:
+class TableReader:
     """Reads a table with no file left open, as a study may have thousands."""
 
     def __init__(self, table: CountTable, min_count: int = 1) -> None:
@@ -69,18 +69,18 @@ class Cursor:
         return keys[counts >= self._min_count], counts[counts >= self._min_count]
 
 
-def slabs(device: Device, cursors: list[Cursor]) -> Iterator[Slab]:
-    words, total = cursors[0].words, sum(cursor.size for cursor in cursors)
+def slabs(device: Device, readers: list[TableReader]) -> Iterator[Slab]:
+    words, total = readers[0].words, sum(reader.size for reader in readers)
     # Half of the room goes by size, so that the tables advance together, and half is shared evenly.
     half = SLAB_WORDS // words // 2
-    quotas = [1 + half * cursor.size // max(total, 1) + half // len(cursors) for cursor in cursors]
+    quotas = [1 + half * reader.size // max(total, 1) + half // len(readers) for reader in readers]
     done = 0
     while True:
-        for cursor, quota in zip(cursors, quotas, strict=True):
-            cursor.fill(quota)
-        last = min((cursor.keys[-1].tolist() for cursor in cursors if not cursor.is_read), default=None)
-        keys, counts = zip(*(cursor.take(last) for cursor in cursors), strict=True)
-        tables = np.repeat(np.arange(len(cursors), dtype=np.int32), list(map(len, counts)))
+        for reader, quota in zip(readers, quotas, strict=True):
+            reader.fill(quota)
+        last = min((reader.keys[-1].tolist() for reader in readers if not reader.is_read), default=None)
+        keys, counts = zip(*(reader.take(last) for reader in readers), strict=True)
+        tables = np.repeat(np.arange(len(readers), dtype=np.int32), list(map(len, counts)))
         joined = np.concatenate(keys)
         order, is_start = map(
             device.download, sort_rows(device, by_row(device.upload(joined), words), len(joined))

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sortig.compute.kernel.language import I64, U64, kernel
+from sortig.compute.kernel.language import I64, U32, U64, kernel
 from sortig.compute.kernel.native import call
 from sortig.errors import SortigError
 from sortig.io.folders import UNSIGNED, Folder, Product, StrPath
 from sortig.io.products import open_product
 from sortig.sequence.letters import LETTERS, NOT_A_BASE, as_bytes, encode, pack_codes
 from sortig.sequence.packed import compare_words
+from sortig.sort.keys import KeyTable, rows_below
 from sortig.sort.table import MAX_K
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class CountTable(Product):
             codes = np.where((reverse[deciding] < codes[deciding])[:, None], reverse, codes)
         keys = pack_codes(np.pad(codes, ((0, 0), (32 * self._words - self.k, 0))).ravel())
         rows = np.empty(len(codes), np.int64)
-        call(find_rows, self.kmers.ravel(), self._words, keys, rows)
+        call(find_rows, self.kmers.ravel(), self._words, np.empty(0, np.uint32), keys, rows)
         counts = np.zeros(len(rows), np.int64)
         stored = valid & (rows >= 0)
         counts[stored] = self.counts[rows[stored]]
@@ -180,18 +181,10 @@ def open_counts(path: StrPath) -> CountTable:
 
 
 @kernel
-def find_rows(_: int, kmers: U64, words: int, keys: U64, rows: I64) -> None:
+def find_rows(_: int, kmers: U64, words: int, no_order: U32, keys: U64, rows: I64) -> None:
     """One item: find each key's row in `kmers`, or -1."""
     stored = len(kmers) // words
     for key in range(len(rows)):
-        low = 0
-        high = stored
-        while low < high:
-            middle = (low + high) >> 1
-            if compare_words(kmers, middle * words, keys, key * words, words) < 0:
-                low = middle + 1
-            else:
-                high = middle
-        rows[key] = -1
-        if low < stored and compare_words(kmers, low * words, keys, key * words, words) == 0:
-            rows[key] = low
+        row = rows_below(KeyTable(kmers, words, words, 1), no_order, stored, keys, key * words)
+        is_found = row < stored and compare_words(kmers, row * words, keys, key * words, words) == 0
+        rows[key] = row if is_found else -1

@@ -8,16 +8,14 @@ import numpy as np
 from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U8, helper, kernel
 from sortig.index.misses import Misses
-from sortig.index.names import Names, join_names
+from sortig.index.names import NameList, join_names
 from sortig.index.occurrences import Located, locate_batches, unpack_hits
 from sortig.index.resident import pieces
 from sortig.index.stored import StoredIndex
 from sortig.io.queries import QueryBatch, read_queries
 from sortig.io.text import MAX_DIGITS, NEWLINE, TAB, put_number, render, render_in_order
 
-DOT = 46
-PLUS = 43
-MINUS = 45
+DOT, PLUS, MINUS = b".+-"
 CHUNK_BYTES = 1 << 22
 BYTES_BESIDE_NAMES = 2 * MAX_DIGITS + 10
 
@@ -47,7 +45,7 @@ def locate_bed(
 
 
 @helper
-def put_bed_name(out: U8, at: int, names: Names, row: int) -> int:
+def put_bed_name(out: U8, at: int, names: NameList, row: int) -> int:
     """Write a name and a tab; returns where the text now ends. BED has no empty fields."""
     start = names.bounds[row]
     length = names.bounds[row + 1] - start
@@ -60,7 +58,7 @@ def put_bed_name(out: U8, at: int, names: Names, row: int) -> int:
 
 
 @kernel
-def write_bed(_: int, hits: Located, records: Names, queries: Names, out: U8, size: I64) -> None:
+def write_bed(_: int, hits: Located, records: NameList, queries: NameList, out: U8, size: I64) -> None:
     """One item: write a line for each hit."""
     at = 0
     for hit in range(len(hits.query)):

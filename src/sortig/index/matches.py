@@ -10,16 +10,7 @@ from typing import NamedTuple
 
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
-from sortig.index.resident import (
-    POSITION_BITS,
-    Candidates,
-    Resident,
-    bucket_rows,
-    candidate_at,
-    run_end,
-    run_start,
-    window_start,
-)
+from sortig.index.resident import POSITION_BITS, Ranges, Resident, bucket_rows, candidate_at, window_start
 from sortig.sequence.letters import NOT_A_BASE
 from sortig.sequence.packed import top_bases, word_at
 from sortig.sequence.views import REVERSE, compare_bases, number_of, oriented, strand_of
@@ -170,7 +161,7 @@ def hit_key(probes: Probes, probe: int, position: int) -> int:
 
 @kernel
 def verify_windows(
-    item: int, index: Resident, probes: Probes, anchors: I64, candidates: Candidates, hits: Hits
+    item: int, index: Resident, probes: Probes, anchors: I64, candidates: Ranges, hits: Hits
 ) -> None:
     """For each candidate row: its hit, and whether the whole probe matches there."""
     probe, row = candidate_at(candidates, item)
@@ -188,6 +179,8 @@ class Heads(NamedTuple):
     keys: U64
     probes: U32
     length: int
+    first_tail: int = 0
+    """The tail of a kernel's item 0."""
 
 
 @kernel
@@ -197,13 +190,13 @@ def read_heads(item: int, probes: Probes, heads: Heads) -> None:
 
 
 @helper
-def tail_at(index: Resident, heads: Heads, tail: int) -> tuple[int, int]:
-    """A position too near its run's end to start a window, and the bases left there: 0 if it is outside."""
-    per_run = index.span - heads.length
+def tail_at(index: Resident, heads: Heads, item: int) -> tuple[int, int]:
+    """A tail, or position too near its run's end for a window; and the bases left, 0 outside the run."""
+    tail, per_run = heads.first_tail + item, index.span - heads.length
     run = tail // per_run
     room = heads.length + tail % per_run
-    position = run_end(index, run) - room
-    return position, room if position >= run_start(index, run) else 0
+    position = index.runs[2 * run + 1] - room
+    return position, room if position >= index.runs[2 * run] else 0
 
 
 @helper
@@ -219,9 +212,9 @@ def heads_below(heads: Heads, low: int, key: int, or_equal: bool) -> int:
 
 
 @kernel
-def find_heads(item: int, index: Resident, heads: Heads, first_tail: int, lows: I64, sizes: I64) -> None:
+def find_heads(item: int, index: Resident, heads: Heads, lows: I64, sizes: I64) -> None:
     """For each position in the last k - 1 bases of a run: the range of short probes that may start there."""
-    position, room = tail_at(index, heads, first_tail + item)
+    position, room = tail_at(index, heads, item)
     low = 0
     high = 0
     if room:
@@ -235,17 +228,11 @@ def find_heads(item: int, index: Resident, heads: Heads, first_tail: int, lows: 
 
 @kernel
 def verify_tails(
-    item: int,
-    index: Resident,
-    probes: Probes,
-    heads: Heads,
-    first_tail: int,
-    candidates: Candidates,
-    hits: Hits,
+    item: int, index: Resident, probes: Probes, heads: Heads, candidates: Ranges, hits: Hits
 ) -> None:
     """For each candidate pair of such a position and a short probe: its hit, and whether it matches."""
     tail, head = candidate_at(candidates, item)
     probe = heads.probes[head]
-    position, room = tail_at(index, heads, first_tail + tail)
+    position, room = tail_at(index, heads, tail)
     hits.keys[item] = hit_key(probes, probe, position)
     hits.found[item] = 0 < probes.lengths[probe] <= room and occurs_at(index, probes, probe, position)

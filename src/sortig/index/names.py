@@ -15,7 +15,7 @@ QUOTE = 34
 SHORTEST_ROW = len(b"\t0\t0\n")
 
 
-class Names(NamedTuple):
+class NameList(NamedTuple):
     """Name i is `text[bounds[i]:bounds[i + 1]]`, in UTF-8."""
 
     text: U8
@@ -27,10 +27,10 @@ class Names(NamedTuple):
         return [str(text[start:end], "utf-8", "replace") for start, end in spans]
 
 
-def join_names(names: list[str]) -> Names:
+def join_names(names: list[str]) -> NameList:
     lines = np.frombuffer("\n".join([*names, ""]).encode(errors="surrogateescape"), np.uint8)
     is_end = lines == NEWLINE
-    return Names(lines[~is_end], np.concatenate([[0], np.flatnonzero(is_end) - np.arange(len(names))]))
+    return NameList(lines[~is_end], np.concatenate([[0], np.flatnonzero(is_end) - np.arange(len(names))]))
 
 
 def write_sequences(files: list[Records], folder: Folder) -> None:
@@ -48,11 +48,11 @@ def write_sequences(files: list[Records], folder: Folder) -> None:
             offset += file.bases
 
 
-def read_sequences(folder: Folder) -> tuple[Names, np.ndarray]:
+def read_sequences(folder: Folder) -> tuple[NameList, np.ndarray]:
     """The names in sequences.tsv, and the records' starts followed by the last one's end."""
     text = np.fromfile(folder.file("sequences.tsv"), np.uint8)
     records = folder.number("records", range(len(text) // SHORTEST_ROW))
-    names = Names(text, np.zeros(records + 1, np.int64))
+    names = NameList(text, np.zeros(records + 1, np.int64))
     bounds = np.zeros(records + 1, np.int64)
     sound = np.zeros(1, np.int64)
     if text[: len(SEQUENCES_HEADER)].tobytes() == SEQUENCES_HEADER and text[-1] == NEWLINE:
@@ -73,7 +73,7 @@ def read_number(text: U8, at: int) -> tuple[int, int]:
 
 
 @kernel
-def parse_rows(_: int, names: Names, at: int, bounds: I64, sound: I64) -> None:
+def parse_rows(_: int, names: NameList, at: int, bounds: I64, sound: I64) -> None:
     """One item: move the names, unquoted, to the front of the text. Its last line end stops every loop."""
     text = names.text
     kept = 0

@@ -1,9 +1,9 @@
-"""Locates a stream of queries: batches them, picks the device and puts the hits in order."""
+"""Locates a stream of queries: picks the device and puts the hits in order."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,13 @@ from sortig.compute.telemetry import MB, Recorder, log
 from sortig.errors import SortigError
 from sortig.index.degenerate import degenerate_hits
 from sortig.index.matches import QUERY_SHIFT
-from sortig.index.misses import Misses
 from sortig.index.resident import POSITION_BITS
 from sortig.index.search import Search, ample_search_bytes, least_bytes
 from sortig.index.spill import sorted_chunks
 from sortig.index.stored import StoredIndex
-from sortig.io.queries import QueryBatch
+from sortig.io.queries import BATCH_BASES, BATCH_QUERIES, QueryBatch
 from sortig.sequence.letters import as_bytes
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-BATCH_QUERIES = 1 << 20
-BATCH_BASES = 1 << 26
 HELD_HITS = 1 << 23
 # A GPU must first start and receive the index; the CPU answers about this many queries meanwhile.
 GPU_START_QUERIES = 1 << 20
@@ -58,7 +52,7 @@ def locate_batches(
     with ExitStack() as devices:
         search = _open_search(devices, index, engine.but(backend="cpu"))
         undecided, seen = engine.backend != "cpu", 0
-        for batch in _regroup(batches):
+        for batch in batches:
             seen += len(batch.ends)
             if undecided and (engine.backend == "gpu" or seen >= worth_a_gpu):
                 search, undecided = _open_search(devices, index, engine), False
@@ -95,58 +89,17 @@ def _open_search(devices: ExitStack, index: StoredIndex, engine: Engine) -> Sear
     return Search(device, index, device.available())
 
 
-def _regroup(batches: Iterable[QueryBatch]) -> Iterator[QueryBatch]:
-    """Each batch costs a pass over the ends of the runs, so small ones are joined."""
-    held: list[QueryBatch] = []
-    queries = bases = 0
-    for batch in batches:
-        held.append(batch._replace(ends=batch.ends + bases))
-        queries += len(batch.ends)
-        bases += len(batch.text)
-        if queries >= BATCH_QUERIES or bases >= BATCH_BASES:
-            yield _join(held)
-            held, queries, bases = [], 0, 0
-    if held:
-        yield _join(held)
-
-
-def _join(batches: list[QueryBatch]) -> QueryBatch:
-    names, texts, ends = zip(*batches, strict=True)
-    return QueryBatch([name for some in names for name in some], np.concatenate(texts), np.concatenate(ends))
-
-
-def _caller_batches(queries: Mapping[str, str | bytes] | Iterable[str | bytes]) -> Iterator[QueryBatch]:
+def batches_of(queries: Mapping[str, str | bytes] | Iterable[str | bytes]) -> Iterator[QueryBatch]:
+    """A query with no name is its own."""
     named = iter(queries.items()) if isinstance(queries, Mapping) else ((None, query) for query in queries)
-    while pairs := [(name, as_bytes(query)) for name, query in islice(named, BATCH_QUERIES // 16)]:
-        names = [text.decode("ascii", "replace") if name is None else name for name, text in pairs]
-        joined = np.frombuffer(b"".join(text for _, text in pairs), np.uint8)
-        yield QueryBatch(names, joined, np.cumsum([len(text) for _, text in pairs]))
-
-
-def locate_frame(
-    index: StoredIndex,
-    queries: Mapping[str, str | bytes] | Iterable[str | bytes],
-    engine: Engine,
-    *,
-    degenerate: bool = False,
-) -> "pd.DataFrame":
-    import pandas as pd
-
-    found = [Located(*[np.empty(0, np.int64)] * len(Located._fields))]
-    names: list[str] = []
-    misses = Misses(degenerate=degenerate)
-    for batch, chunks in locate_batches(index, _caller_batches(queries), engine, degenerate=degenerate):
-        for keys in misses.watch(batch, chunks):
-            found.append(unpack_hits(index, batch, keys))
-            names += [batch.names[query] for query in found[-1].query.tolist()]
-    misses.warn_of_unsearched("locate", "degenerate=True")
-    hits = Located(*map(np.concatenate, zip(*found, strict=True)))
-    records, rows = np.unique(hits.record, return_inverse=True)
-    columns = {
-        "chrom": pd.array(index.records[0].decode(records), dtype=str).take(rows),
-        "start": hits.start,
-        "end": hits.end,
-        "name": pd.array(names, dtype=str),
-        "strand": pd.array(["+", "-"], dtype=str).take(hits.reverse),
-    }
-    return pd.DataFrame(columns)
+    while True:
+        names, text, ends = [], bytearray(), []
+        for name, query in islice(named, BATCH_QUERIES):
+            text += (bases := as_bytes(query))
+            names.append(bases.decode("ascii", "replace") if name is None else name)
+            ends.append(len(text))
+            if len(text) >= BATCH_BASES:
+                break
+        if not names:
+            return
+        yield QueryBatch(names, np.frombuffer(text, np.uint8), np.array(ends, np.int64))

@@ -4,13 +4,12 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sortig.compute.engine import Engine
-from sortig.compute.kernel.language import U32, U64, UInt, kernel, lsr
-from sortig.index.layout import bucket_bases, bucket_dtype
+from sortig.compute.kernel.language import U32, UInt, kernel, local
 from sortig.index.names import write_sequences
 from sortig.index.table import Index
 from sortig.io.arrays import ArrayWriter
@@ -18,29 +17,29 @@ from sortig.io.folders import Folder
 from sortig.sequence.dataset import Dataset
 from sortig.sort.blocks import Block
 from sortig.sort.budget import position_dtype
-from sortig.sort.extraction import Rows
-from sortig.sort.keys import by_row
+from sortig.sort.extraction import Extracted
+from sortig.sort.keys import KeyTable, by_row, rows_below
 from sortig.sort.shard import check_shards, join_arrays
 from sortig.sort.table import TableSettings
 from sortig.sort.windows import Windows
 
+MAX_BUCKET_BASES = 12
 
-class Leads(NamedTuple):
-    """The first words of a block's keys."""
 
-    words: U64
-    order: U32
-    """The row at each sorted place; empty if the words are sorted."""
-    first_row: int
-    """The block's place in the shard."""
+def bucket_bases(table: TableSettings, size: int) -> int:
+    """The longest prefix whose table is no longer than the permutation could be. All shards agree on it."""
+    return min(table.key_bases, MAX_BUCKET_BASES, max((size // table.step).bit_length() - 1, 0) // 2)
+
+
+def bucket_dtype(size: int) -> np.dtype:
+    return np.dtype(np.uint32 if size < 2**32 else np.uint64)
 
 
 class IndexOutput:
-    """Positions in sorted order, and where each bucket that starts in this shard does so among them."""
+    """Writes a shard's positions in sorted order, and the first row of each bucket that starts in it."""
 
-    def __init__(self, windows: Windows, size: int, capacity: int, folder: Folder, files: ExitStack) -> None:
-        self._windows, self._capacity = windows, capacity
-        self.position_dtype: np.dtype | None = position_dtype(size)
+    def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None:
+        self._windows, self._capacity, size = windows, windows.capacity, windows.reference.size
         self._bucket_bases = bucket_bases(windows.table, size)
         self._positions = files.enter_context(ArrayWriter(folder / "permutation.npy", position_dtype(size)))
         self._buckets = files.enter_context(ArrayWriter(folder / "buckets.npy", bucket_dtype(size)))
@@ -65,19 +64,19 @@ class IndexOutput:
         first, end = -(-block.keys.low // keys_per_bucket), block.keys.high // keys_per_bucket + 1
         words = device.empty(0, np.uint64) if block.rows is None else block.rows.data[: block.items]
         order = device.empty(0, np.uint32) if block.order is None else block.order
-        leads = Leads(words, order, first_row=self._positions.rows)
+        leads, first_row = by_row(words, 1), self._positions.rows
         for start in range(first, end, self._capacity):
             out = device.empty(min(self._capacity, end - start), self._buckets.dtype)
-            device.run(_find_buckets, len(out), start, self._bucket_bases, leads, out)
+            device.run(_find_buckets, len(out), start, self._bucket_bases, leads, order, first_row, out)
             self._buckets.append(device, out)
 
     def _stream_one_key(self, block: Block) -> None:
-        """Its windows are found in order of position, which is their sorted order."""
+        """The windows of one key are found in order of position, which is their sorted order."""
         if not (capacity := min(self._capacity, block.items)):
             return
         device = self._windows.device
         no_keys = by_row(device.empty(0, np.uint64), 1)
-        rows = Rows(no_keys, device.empty(capacity, self._positions.dtype), capacity)
+        rows = Extracted(no_keys, device.empty(capacity, self._positions.dtype), capacity)
         for choice in self._windows.choices(block.keys):
             for done in range(0, choice.items, capacity):
                 self._windows.write(choice, -done, rows)
@@ -118,14 +117,10 @@ def merge_index(dataset: Dataset, table: TableSettings, shards: Sequence[Folder]
 
 
 @kernel
-def _find_buckets(item: int, first: int, bases: int, leads: Leads, out: UInt) -> None:
-    """For each bucket from `first` on: the row at which it starts."""
-    low, high = 0, len(leads.words)
-    while low < high:
-        middle = (low + high) >> 1
-        lead = leads.words[leads.order[middle] if len(leads.order) else middle]
-        if lsr(lsr(lead, 1), 63 - 2 * bases) < first + item:
-            low = middle + 1
-        else:
-            high = middle
-    out[item] = leads.first_row + low
+def _find_buckets(
+    item: int, first: int, bases: int, leads: KeyTable, order: U32, row: int, out: UInt
+) -> None:
+    """For each bucket from `first` on: where it starts among the keys' first words, counted from `row`."""
+    key = local(1)
+    key[0] = first + item << 1 << 63 - 2 * bases
+    out[item] = row + rows_below(leads, order, len(leads.data), key, 0)

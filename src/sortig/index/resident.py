@@ -21,6 +21,7 @@ class Resident(NamedTuple):
     bases: U64
     size: int
     runs: I64
+    """The start and the end of each."""
     buckets: UInt
     bucket_bases: int
     span: int
@@ -31,7 +32,7 @@ class Resident(NamedTuple):
     """Set by a kernel that met a value which no valid index holds. Checking all at once would load it."""
 
 
-class Candidates(NamedTuple):
+class Ranges(NamedTuple):
     """Part of a list of ranges that are laid end to end."""
 
     lows: I64
@@ -84,17 +85,7 @@ def bucket_rows(index: Resident, first_bucket: int, end_bucket: int) -> tuple[in
 
 
 @helper
-def run_start(index: Resident, run: int) -> int:
-    return index.runs[2 * run]
-
-
-@helper
-def run_end(index: Resident, run: int) -> int:
-    return index.runs[2 * run + 1]
-
-
-@helper
-def candidate_at(candidates: Candidates, item: int) -> tuple[int, int]:
+def candidate_at(candidates: Ranges, item: int) -> tuple[int, int]:
     """The number of the range that holds the item, and the item's value there."""
     owner = owner_of(candidates.offsets, candidates.first + item)
     return owner, candidates.lows[owner] + candidates.first + item - candidates.offsets[owner]
@@ -106,8 +97,8 @@ def pieces(total: int, most: int) -> Iterator[tuple[int, int]]:
         yield first, min(most, total - first)
 
 
-def split_candidates(device: Device, lows: I64, sizes: I64, most: int) -> Iterator[Candidates]:
+def split_candidates(device: Device, lows: I64, sizes: I64, most: int) -> Iterator[Ranges]:
     """Lay ranges end to end and cut them evenly, so one vast range needs no more memory than many small."""
     offsets, total = device.offsets(sizes)
     for first, count in pieces(total, most):
-        yield Candidates(lows, offsets, first, count)
+        yield Ranges(lows, offsets, first, count)

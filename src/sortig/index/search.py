@@ -23,7 +23,7 @@ MAX_CANDIDATES = 1 << 20
 
 
 def least_bytes(index: StoredIndex) -> int:
-    """What a GPU must hold at once. The permutation can pass through it in slices."""
+    """The bytes that a GPU must hold at once. The permutation can pass through it in slices."""
     return index.packed.nbytes + index.runs.nbytes + index.buckets.nbytes + 2 * MIN_WORK_BYTES
 
 
@@ -98,8 +98,9 @@ class Search:
         device, resident = self._device, self._resident
         for first, count in pieces(len(self._index.runs) * (resident.span - heads.length), self._most):
             lows, sizes = (device.empty(count, np.int64) for _ in range(2))
-            device.run(matches.find_heads, count, resident, heads, first, lows, sizes)
-            yield from self._verified(matches.verify_tails, lows, sizes, probes, heads, first)
+            heads = heads._replace(first_tail=first)
+            device.run(matches.find_heads, count, resident, heads, lows, sizes)
+            yield from self._verified(matches.verify_tails, lows, sizes, probes, heads)
 
     def _verified(self, verify: Any, lows: Any, sizes: Any, *arguments: Any) -> Iterator[np.ndarray]:
         device, resident = self._device, self._resident

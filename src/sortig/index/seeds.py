@@ -8,7 +8,7 @@ from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U8, helper, kernel
 from sortig.index.resident import (
     POSITION_BITS,
-    Candidates,
+    Ranges,
     Resident,
     bucket_rows,
     candidate_at,
@@ -118,7 +118,7 @@ def find_seeds(item: int, index: Resident, seeds: QueryWindows, lows: I64, sizes
 
 
 @kernel
-def list_seed_hits(item: int, index: Resident, variants: int, candidates: Candidates, keys: I64) -> None:
+def list_seed_hits(item: int, index: Resident, variants: int, candidates: Ranges, keys: I64) -> None:
     """For each matching row: its query window and its position, as one key."""
     lookup, row = candidate_at(candidates, item)
     position = window_start(index, row)

@@ -14,32 +14,21 @@ def sorted_chunks(chunks: Iterable[np.ndarray], capacity: int) -> Iterator[np.nd
 
     What does not fit goes to a temporary file in sorted runs, which are then merged.
     """
-    runs = _sorted_runs(chunks, capacity)
-    run = next(runs)
-    if len(run) < capacity:
-        if len(run):
-            yield run
-        return
-    with tempfile.TemporaryFile() as file:
-        bounds = [0]
-        while len(run):
-            file.write(run.data)
-            bounds.append(bounds[-1] + len(run))
-            run = next(runs, run[:0])
-        file.flush()
-        yield from _merge(file.fileno(), bounds, capacity)
-
-
-def _sorted_runs(chunks: Iterable[np.ndarray], capacity: int) -> Iterator[np.ndarray]:
-    """Only the last run is shorter than `capacity`; it may be empty."""
-    held, size = [np.empty(0, np.int64)], 0
-    for chunk in chunks:
-        held.append(chunk)
-        size += len(chunk)
-        if size >= capacity:
-            yield np.sort(np.concatenate(held))
-            held, size = held[:1], 0
-    yield np.sort(np.concatenate(held))
+    held, size, bounds = [np.empty(0, np.int64)], 0, [0]
+    # The file is made by its first write.
+    with tempfile.SpooledTemporaryFile(max_size=1) as file:
+        for chunk in chunks:
+            held.append(chunk)
+            if (size := size + len(chunk)) >= capacity:
+                file.write(np.sort(np.concatenate(held)).data)
+                held, size, bounds = held[:1], 0, [*bounds, bounds[-1] + size]
+        last = np.sort(np.concatenate(held))
+        if bounds[-1]:
+            file.write(last.data)
+            file.flush()
+            yield from _merge(file.fileno(), [*bounds, bounds[-1] + size], capacity)
+        elif size:
+            yield last
 
 
 def _merge(file: int, bounds: list[int], capacity: int) -> Iterator[np.ndarray]:

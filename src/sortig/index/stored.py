@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sortig.errors import SortigError
-from sortig.index.names import Names, read_sequences
+from sortig.index.names import NameList, read_sequences
 from sortig.io.folders import UNSIGNED, Folder, Product
 from sortig.sort.table import MAX_K
 
@@ -42,7 +42,7 @@ class StoredIndex(Product):
             raise folder.damaged("runs.npy is out of order")
 
     @cached_property
-    def records(self) -> tuple[Names, np.ndarray]:
+    def records(self) -> tuple[NameList, np.ndarray]:
         """The records' names, and their starts followed by the last one's end."""
         return read_sequences(self.folder)
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sortig.compute.engine import Backend, Engine
-from sortig.index.occurrences import locate_frame
+from sortig.index.misses import Misses
+from sortig.index.occurrences import Located, batches_of, locate_batches, unpack_hits
 from sortig.index.seeds import seed_hits
 from sortig.index.stored import StoredIndex
 from sortig.io.folders import StrPath
@@ -52,10 +53,29 @@ class Index(StoredIndex):
         `queries` maps names to sequences, or lists sequences, which are then their own names. With
         `degenerate`, an IUPAC code in a query matches each base that it stands for.
         """
+        import pandas as pd
 
         if isinstance(queries, str | bytes):
             raise TypeError("locate takes a batch of queries, such as [query]")
-        return locate_frame(self, queries, engine or Engine(backend, threads=threads), degenerate=degenerate)
+        engine = engine or Engine(backend, threads=threads)
+        found = [Located(*[np.empty(0, np.int64)] * len(Located._fields))]
+        names: list[str] = []
+        misses = Misses(degenerate=degenerate)
+        for batch, chunks in locate_batches(self, batches_of(queries), engine, degenerate=degenerate):
+            for keys in misses.watch(batch, chunks):
+                found.append(unpack_hits(self, batch, keys))
+                names += [batch.names[query] for query in found[-1].query.tolist()]
+        misses.warn_of_unsearched("locate", "degenerate=True")
+        hits = Located(*map(np.concatenate, zip(*found, strict=True)))
+        records, rows = np.unique(hits.record, return_inverse=True)
+        columns = {
+            "chrom": pd.array(self.records[0].decode(records), dtype=str).take(rows),
+            "start": hits.start,
+            "end": hits.end,
+            "name": pd.array(names, dtype=str),
+            "strand": pd.array(["+", "-"], dtype=str).take(hits.reverse),
+        }
+        return pd.DataFrame(columns)
 
     def seed_hits(
         self, query: str | bytes, *, transition: bool = False, threads: int | None = None
@@ -64,7 +84,6 @@ class Index(StoredIndex):
 
         With `transition`, the keys may differ in one base, by A for G or C for T.
         """
-
         return SeedHits(*seed_hits(self, query, transition, Engine("cpu", threads=threads)))
 
 

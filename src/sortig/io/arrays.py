@@ -1,20 +1,26 @@
-"""NumPy files that grow block by block, and whose length is known only at the end."""
+"""NumPy files that grow block by block, and whose length is known only at the end.
+
+`pwrite` holds the file's lock, so one file takes some 5 GB/s however many threads write. A mapping needs no
+such lock, but in small pages its faults cost more than the lock does. So large arrays are written through a
+mapping where the file system has huge pages.
+"""
 
 import io
+import mmap
 import os
+import resource
+import tempfile
 import threading
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sortig.compute.device.base import Array, Device
+from sortig.io.extents import write_at
 from sortig.io.files import naming
-from sortig.io.huge_pages import map_for_writing, maps_huge_pages
-from sortig.io.positional import write_at
-
-if TYPE_CHECKING:
-    from sortig.compute.device.base import Array, Device
 
 # NumPy pads a header so that the first axis can grow without moving the data.
 HEADER_BYTES = 128
@@ -22,7 +28,10 @@ COPY_BYTES = 1 << 30
 # With fewer of either, plain writes are as quick.
 MAPPED_THREADS, LEAST_MAPPED_BYTES = 3, 16 << 20
 MOST_MAPPED_BYTES = 512 << 20
-"""At a time, since mapped pages count as the job's memory."""
+"""The most that is mapped at a time, since mapped pages count as the job's memory."""
+HUGE_PAGE = 2 << 20
+MOST_FAULTS = 32
+"""Filling a huge page takes one or two faults, and the same bytes in small pages take 512."""
 
 
 class ArrayWriter:
@@ -51,7 +60,7 @@ class ArrayWriter:
     def rows(self) -> int:
         return (self._end - HEADER_BYTES) // self.dtype.itemsize // (self._columns or 1)
 
-    def append(self, device: "Device", array: "Array") -> None:
+    def append(self, device: Device, array: Array) -> None:
         is_large = device.threads >= MAPPED_THREADS and array.nbytes >= LEAST_MAPPED_BYTES
         if is_large and maps_huge_pages(self._path.parent):
             items = MOST_MAPPED_BYTES // self.dtype.itemsize
@@ -61,9 +70,9 @@ class ArrayWriter:
             start = self._claim(array)
             device.drain(array, lambda at, piece: self._write(start + at, piece.data))
 
-    def append_sparse(self, device: "Device", array: "Array") -> None:
+    def append_sparse(self, device: Device, array: Array) -> None:
         """Leave a hole for an array of zeros."""
-        if device.any(array):
+        if device.maximum(array.view(np.uint32)):
             self.all_zero = False
             self.append(device, array)
         else:
@@ -81,13 +90,13 @@ class ArrayWriter:
                 at += sent
         self._end += at - HEADER_BYTES
 
-    def _claim(self, array: "Array") -> int:
+    def _claim(self, array: Array) -> int:
         if array.dtype != self.dtype:
             raise TypeError(f"{self._path} holds {self.dtype}, not {array.dtype}")
         start, self._end = self._end, self._end + array.nbytes
         return start
 
-    def _append_mapped(self, device: "Device", array: "Array") -> None:
+    def _append_mapped(self, device: Device, array: Array) -> None:
         with naming(self._path):
             out = map_for_writing(self._descriptor, self._claim(array), array.nbytes)
         device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
@@ -104,3 +113,31 @@ class ArrayWriter:
         self._write(0, header.getbuffer())
         with naming(self._path):
             os.ftruncate(self._descriptor, self._end)
+
+
+def map_for_writing(descriptor: int, offset: int, size: int) -> np.ndarray:
+    """These bytes of a file, mapped while the array lives. The file may grow to the end of a huge page."""
+    skipped = offset % HUGE_PAGE
+    whole = -(-(skipped + size) // HUGE_PAGE) * HUGE_PAGE
+    # Without this, a full disk would kill the process with SIGBUS.
+    os.posix_fallocate(descriptor, offset - skipped, whole)
+    pages = mmap.mmap(descriptor, whole, offset=offset - skipped)
+    pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8, size, skipped)
+
+
+@cache
+def maps_huge_pages(folder: Path) -> bool:
+    """Whether the folder's file system does, as XFS and ext4 do in recent kernels."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            before = _faults()
+            map_for_writing(file.fileno(), 0, HUGE_PAGE).fill(1)
+            return 0 < _faults() - before <= MOST_FAULTS
+    except OSError:
+        return False
+
+
+def _faults() -> int:
+    usage = resource.getrusage(resource.RUSAGE_THREAD)
+    return usage.ru_minflt + usage.ru_majflt

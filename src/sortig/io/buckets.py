@@ -4,9 +4,7 @@ Rows stay on the device while they fit an allowance. The rest go to a file for e
 the system's page cache holds as long as there is RAM to spare.
 """
 
-import errno
 import os
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from typing import NamedTuple, Self
@@ -15,8 +13,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sortig.compute.device.base import Array, Device
+from sortig.io.extents import Extent, Extents
 from sortig.io.folders import Folder
-from sortig.io.positional import read_at, write_at
 
 
 class _Held(NamedTuple):
@@ -55,7 +53,8 @@ class BucketStore:
         wait(self._deleting)
         with self._device.recorder.stage("spill", bytes=sum(column.nbytes for column in columns)):
             for number, column in enumerate(columns):
-                self._transfer(number, column[: bounds[number, -1]], bounds[number], self._on_disk[number])
+                files = self._files(number, self._on_disk[number], sizes[number])
+                self._device.drain(column[bounds[number, 0] : bounds[number, -1]], files.write)
         self._on_disk += sizes
 
     def put_in(self, bucket: int, columns: Sequence[Array]) -> None:
@@ -84,7 +83,7 @@ class BucketStore:
         sizes[buckets.start : buckets.stop] = self._on_disk[column, buckets.start : buckets.stop]
         if total := int(sizes.sum()):
             with self._device.recorder.stage("unspill", bytes=total * out.dtype.itemsize):
-                self._transfer(column, out[at : at + total], np.r_[0, sizes.cumsum()], None)
+                self._device.fill(out[at : at + total], self._files(column, np.zeros_like(sizes), sizes).read)
 
     def discard(self, buckets: range) -> None:
         """Free these buckets, once all before them have been."""
@@ -99,35 +98,16 @@ class BucketStore:
         self._on_disk[:, buckets.start : buckets.stop] = self.sizes[:, buckets.start : buckets.stop] = 0
 
     def _path(self, column: int, bucket: int) -> str:
-        assert self._folder
+        self._folder = self._folder or Folder.temporary(self._device.scratch)
         return f"{self._folder.path}/bucket.{column}.{bucket}"
 
-    def _transfer(
-        self, column: int, array: Array, bounds: np.ndarray, appended_at: np.ndarray | None
-    ) -> None:
-        """Append each bucket's part of the array to its file, or without `appended_at` read it from there."""
-        if self._folder is None:
-            self._folder = Folder.temporary(self._device.scratch)
-        width = array.dtype.itemsize
-        edges = (bounds * width).tolist()
-
-        def move(at: int, piece: np.ndarray) -> None:
-            while len(piece):
-                bucket = bisect_right(edges, at) - 1
-                part, path = piece[: edges[bucket + 1] - at].data, self._path(column, bucket)
-                descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-                try:
-                    if appended_at is not None:
-                        write_at(descriptor, int(appended_at[bucket]) * width + at - edges[bucket], part)
-                    elif read_at(descriptor, at - edges[bucket], part) < len(part):
-                        raise OSError(errno.EIO, "was cut short or deleted during the run")
-                except OSError as error:
-                    raise OSError(error.errno, error.strerror, path) from None
-                finally:
-                    os.close(descriptor)
-                at, piece = at + len(part), piece[len(part) :]
-
-        (self._device.fill if appended_at is None else self._device.drain)(array, move)
+    def _files(self, column: int, starts: np.ndarray, sizes: np.ndarray) -> Extents:
+        """So many items of each bucket's file, from these items on."""
+        width = np.dtype(self._dtypes[column]).itemsize
+        return Extents(
+            Extent(self._path(column, bucket), width * starts.item(bucket), width * sizes.item(bucket))
+            for bucket in np.flatnonzero(sizes).tolist()
+        )
 
 
 def bucket_groups(device: Device, costs: Callable[[], np.ndarray]) -> Iterator[range]:

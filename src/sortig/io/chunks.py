@@ -36,11 +36,11 @@ GRAMMAR_WORDS = len(Grammar.FIELDS)
 class Chunk:
     """Buffers that are used over and over. `bases`, `names` and `starts` hold what the parser made."""
 
-    def __init__(self, slot: int, size: int) -> None:
-        self.slot = slot
+    def __init__(self, number: int, size: int) -> None:
+        self.number = number
         self.buffer = np.empty(size, np.uint8)
         self.text = self.buffer[:0]
-        self._out = parser.Output(
+        self._out = parser.Parsed(
             np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(size, np.int64)
         )
         self.bases, self.names, self.starts = self._out
@@ -105,10 +105,10 @@ class ChunkReader:
         """With a `text`, `path` only names it in errors."""
         self._path, self._pool, self._threads, self._text = path, pool, threads, text
         self.crc: int | None = None
-        """Of a plain file, summed while its chunks are in the cache."""
+        """The CRC-32 of a plain file, summed while its chunks are in the cache."""
         self._state = ParserState()
         self._head = self._last_names = b""
-        self.text_bytes = self.bases = self.skipped = self.name_bytes = self.records = 0
+        self.text_bytes = self.bases = self.skipped = self.records = 0
         self.warnings: list[str] = []
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -156,7 +156,6 @@ class ChunkReader:
             self.text_bytes += len(chunk.text)
             self.bases += len(chunk.bases)
             self.skipped += chunk.skipped
-            self.name_bytes += len(chunk.names)
             self.records += len(chunk.starts)
         if cause := faults.describe_end(self._state):
             raise self._error(cause)

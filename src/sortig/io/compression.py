@@ -5,7 +5,7 @@ The libraries' own file classes take a damaged later member of bzip2 or xz for t
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from io import BufferedReader
 from typing import Any, Protocol
 
@@ -76,53 +76,31 @@ def _new_decoder(compression: str) -> tuple[_Decoder, Any]:
     return zstd.ZstdDecompressor(options=options), zstd.ZstdError
 
 
-class Pieces:
-    """Pieces of bytes, none of them empty, read as a file."""
+def decompress(file: BufferedReader, compression: str) -> Generator[bytes, None, bool]:
+    """Pieces of the text, none of them empty. It returns whether that was BGZF without its end block."""
+    data, more_due = b"", False
+    while data := _next_member(file, data):
+        if compression_of(data) != compression:
+            raise corrupt(compression, "other data follows its end")
+        decoder, error_type = _new_decoder(compression)
+        in_bgzf, more_due = is_bgzf(data), False
+        while not decoder.eof:
+            at_end = decoder.needs_input and not (data := data or file.read(READ_BYTES))
+            try:
+                piece, data = decoder.decompress(data, PIECE_BYTES), b""
+            except error_type as error:
+                raise corrupt(compression, error) from None
+            if piece:
+                more_due = in_bgzf
+                yield piece
+            elif at_end and not decoder.eof:
+                raise truncated(compression)
+        data = decoder.unused_data
+    return more_due
 
-    lacks_end_block = False
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self._pieces, self._left = pieces, memoryview(b"")
-
-    def readinto(self, out: memoryview) -> int:
-        done = 0
-        while done < len(out):
-            self._left = self._left or memoryview(next(self._pieces, b""))
-            if not (size := min(len(self._left), len(out) - done)):
-                break
-            out[done : done + size], self._left = self._left[:size], self._left[size:]
-            done += size
-        return done
-
-
-class Decompressed(Pieces):
-    def __init__(self, file: BufferedReader, compression: str) -> None:
-        super().__init__(self._decompress())
-        self._file, self._compression = file, compression
-
-    def _decompress(self) -> Iterator[bytes]:
-        data, more_due = b"", False
-        while data := self._next_member(data):
-            if compression_of(data) != self._compression:
-                raise corrupt(self._compression, "other data follows its end")
-            decoder, error_type = _new_decoder(self._compression)
-            in_bgzf, more_due = is_bgzf(data), False
-            while not decoder.eof:
-                at_end = decoder.needs_input and not (data := data or self._file.read(READ_BYTES))
-                try:
-                    piece, data = decoder.decompress(data, PIECE_BYTES), b""
-                except error_type as error:
-                    raise corrupt(self._compression, error) from None
-                if piece:
-                    more_due = in_bgzf
-                    yield piece
-                elif at_end and not decoder.eof:
-                    raise truncated(self._compression)
-            data = decoder.unused_data
-        self.lacks_end_block = more_due
-
-    def _next_member(self, data: bytes) -> bytes:
-        """Pass over padding, and read on until a whole header is in hand."""
-        while len(data := data.lstrip(b"\0")) < HEADER_BYTES and (more := self._file.read(READ_BYTES)):
-            data += more
-        return data
+def _next_member(file: BufferedReader, data: bytes) -> bytes:
+    """Pass over padding, and read on until a whole header is in hand."""
+    while len(data := data.lstrip(b"\0")) < HEADER_BYTES and (more := file.read(READ_BYTES)):
+        data += more
+    return data

@@ -9,22 +9,8 @@ from typing import NamedTuple
 
 from sortig.compute.kernel.language import U8, U16, find_byte, helper, kernel, local, lsr, trailing_zeros
 from sortig.compute.kernel.structs import Struct, Structs
-from sortig.io.huffman import (
-    END_OF_BLOCK,
-    FAST_MASK,
-    INVALID,
-    LITERAL,
-    LONG_CODE,
-    Codes,
-    build_tables,
-    load,
-    long_entry,
-    may_hold_lengths,
-    peek,
-    read_lengths,
-    set_fixed_lengths,
-    value_of,
-)
+from sortig.io import huffman
+from sortig.io.huffman import END_OF_BLOCK, FAST_MASK, INVALID, LITERAL, LONG_CODE, Codes, load, peek
 
 WINDOW = 2**15
 TRAILER_BYTES = 8
@@ -100,10 +86,10 @@ def _start_block(data: U8, limit: int, state: InflateState, codes: Codes) -> int
         sizes, bit = load(data, at), 8 * at + 32
         is_sound, state.stored_left = (sizes ^ sizes >> 16) & 0xFFFF == 0xFFFF, sizes & 0xFFFF
     elif kind == FIXED_TYPE:
-        set_fixed_lengths(codes.lengths)
+        huffman.set_fixed_lengths(codes.lengths)
         is_sound = 1
     elif kind == DYNAMIC_TYPE:
-        is_sound, bit = read_lengths(data, bit, codes)
+        is_sound, bit = huffman.read_lengths(data, bit, codes)
     if bit > limit:
         return 0
     state.bit, state.is_last = bit, start & 1
@@ -156,7 +142,7 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
 
 @helper
 def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16) -> int:
-    if not build_tables(codes):
+    if not huffman.build_tables(codes):
         state.due = BAD_BLOCK
         return 0
     to, full, entry = state.symbols, len(symbols) - SPARE_SYMBOLS, 0
@@ -165,8 +151,8 @@ def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U1
         ahead = peek(data, bit)
         entry = codes.literals[ahead & FAST_MASK]
         if entry & LONG_CODE:
-            entry = long_entry(codes.literals, ahead)
-        length = value_of(entry, ahead)
+            entry = huffman.long_entry(codes.literals, ahead)
+        length = huffman.value_of(entry, ahead)
         ahead, bit = lsr(ahead, entry & 63), bit + (entry & 63)
         if entry & LITERAL:
             symbols[to] = entry >> 16
@@ -176,10 +162,10 @@ def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U1
             break
         entry = codes.distances[ahead & FAST_MASK]
         if entry & (LONG_CODE | INVALID):
-            entry = long_entry(codes.distances, ahead)
+            entry = huffman.long_entry(codes.distances, ahead)
             if entry & INVALID:
                 break
-        _copy_match(symbols, to, value_of(entry, ahead), length)
+        _copy_match(symbols, to, huffman.value_of(entry, ahead), length)
         bit, to = bit + (entry & 63), to + length
     state.bit, state.symbols = bit, to
     if entry & INVALID:
@@ -231,9 +217,9 @@ def find_block(_: int, data: U8, stop: int, state: InflateState, codes: Codes) -
         places &= (1 << min(SEARCH_BITS, stop - first)) - 1
         while places:
             bit, places = first + trailing_zeros(places), places & places - 1
-            if may_hold_lengths(data, bit + 3):
-                is_sound, _ = read_lengths(data, bit + 3, codes)
-                if is_sound and build_tables(codes):
+            if huffman.may_hold_lengths(data, bit + 3):
+                is_sound, _ = huffman.read_lengths(data, bit + 3, codes)
+                if is_sound and huffman.build_tables(codes):
                     state.bit = bit
                     return
 

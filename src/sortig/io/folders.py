@@ -34,7 +34,7 @@ class Folder:
 
     @classmethod
     def temporary(cls, parent: Path | None) -> Self:
-        """A new, empty one, which lasts as long as the object."""
+        """A new, empty folder, which is deleted with the object."""
         if parent:
             parent.mkdir(parents=True, exist_ok=True)
         folder = cls(tempfile.mkdtemp(prefix="sortig-", dir=parent))
@@ -72,7 +72,7 @@ class Folder:
         return {f"{prefix}{path.relative_to(self.path)}": path for path in sorted(paths) if path.is_file()}
 
     def move_to(self, path: Path) -> None:
-        """It takes the place of whatever is there, and then outlasts the object."""
+        """Replace whatever is at `path`. The folder is then no longer temporary."""
         with publishing({path: self.path}):
             self.path = path
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from functools import partial
 from io import BufferedReader
@@ -11,8 +11,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sortig.io.compression import Decompressed, Pieces, compression_of
-from sortig.io.positional import read_at
+from sortig.io.compression import PIECE_BYTES, compression_of, decompress
+from sortig.io.extents import read_at
 from sortig.io.twobit import BYTE_ORDERS, fasta_pieces
 
 # Below either, ISA-L on one thread is as quick.
@@ -23,17 +23,14 @@ Fetch = Callable[[], int]
 
 
 class Text(Protocol):
-    @property
-    def lacks_end_block(self) -> bool:
-        """Once all is claimed: whether it is BGZF without the empty block that shows it to be whole."""
+    lacks_end_block: bool = False
+    """Once all is claimed: whether it is BGZF without the empty block that shows it to be whole."""
 
     def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
         """Set the next piece aside; None at the end. The result puts it into `buffer` and gives its size."""
 
 
-class PlainFile:
-    lacks_end_block = False
-
+class PlainFile(Text):
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._size, self._offset = descriptor, os.fstat(descriptor).st_size, 0
 
@@ -44,19 +41,25 @@ class PlainFile:
         return partial(read_at, self._descriptor, self._offset - len(buffer), buffer.data)
 
 
-class SerialText:
+class SerialText(Text):
     """A text that can only be read in order, so the claiming thread reads it."""
 
-    def __init__(self, source: Pieces | BufferedReader) -> None:
-        self._source = source
-
-    @property
-    def lacks_end_block(self) -> bool:
-        return isinstance(self._source, Pieces) and self._source.lacks_end_block
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        """No piece is empty. What a generator of them returns is `lacks_end_block`."""
+        self._pieces, self._left = pieces, memoryview(b"")
 
     def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
-        size = self._source.readinto(buffer.data)
-        return (lambda: size) if size else None
+        out, done = buffer.data, 0
+        while done < len(out):
+            try:
+                self._left = self._left or memoryview(next(self._pieces))
+            except StopIteration as end:
+                self.lacks_end_block |= bool(end.value)
+                break
+            size = min(len(self._left), len(out) - done)
+            out[done : done + size], self._left = self._left[:size], self._left[size:]
+            done += size
+        return (lambda: done) if done else None
 
 
 def open_text(file: BufferedReader, pool: Executor, threads: int, buffer_bytes: int) -> Text:
@@ -66,8 +69,8 @@ def open_text(file: BufferedReader, pool: Executor, threads: int, buffer_bytes: 
 
         return ParallelGzip(file.fileno(), pool, threads, buffer_bytes)
     if compression:
-        return SerialText(Decompressed(file, compression))
+        return SerialText(decompress(file, compression))
     if stat.S_ISREG(status.st_mode):
         order = BYTE_ORDERS.get(file.peek()[:4])
-        return SerialText(Pieces(fasta_pieces(file.fileno(), order))) if order else PlainFile(file.fileno())
-    return SerialText(file)
+        return SerialText(fasta_pieces(file.fileno(), order)) if order else PlainFile(file.fileno())
+    return SerialText(iter(partial(file.read, PIECE_BYTES), b""))

@@ -11,7 +11,7 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, helper
-from sortig.io.positional import write_at
+from sortig.io.extents import write_at
 from sortig.io.text import POINT, count_digits, write_digits
 
 MAX_PAGE_BYTES = 2**26

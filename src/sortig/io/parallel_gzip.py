@@ -23,11 +23,11 @@ from sortig.compute.kernel.native import call
 from sortig.io import deflate, huffman
 from sortig.io.compression import HEADER_BYTES, corrupt, is_bgzf, truncated
 from sortig.io.deflate import WINDOW, InflateState, Trailer
-from sortig.io.positional import read_at
+from sortig.io.extents import read_at
 
 SPAN_BYTES = 2**21
 OVERLAP_BYTES = 2**17
-"""Read past a span's end, for its last block. It also bounds a member's header."""
+"""The bytes read past a span's end, for its last block. A member's header must fit them too."""
 MOST_TRAILERS = 2**12
 FIRST_RATIO = 6
 FILL = 0.75

@@ -1,6 +1,6 @@
 """The FASTA and FASTQ grammar, as one state machine that can stop and resume at any byte.
 
-    text     @r1 lane 2/ACGT/+/IIII/@r2/GG/+/II/      (/ is a line end)
+    text     @r1 run 2/ACGT/+/IIII/@r2/GG/+/II/      (/ is a line end)
     bases    ACGTGG, with FIRST set in the A and in the first G of r2
     names    r1/r2/
     starts   0 4
@@ -60,7 +60,7 @@ class ParserState(Grammar):
     """The byte at which the machine stopped."""
 
 
-class Output(NamedTuple):
+class Parsed(NamedTuple):
     """A byte of text adds at most one element to each."""
 
     bases: U8
@@ -95,7 +95,7 @@ def _copy(source: U8, start: int, size: int, target: U8, to: int) -> None:
 
 
 @helper
-def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out: Output) -> None:
+def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out: Parsed) -> None:
     """Feed the machine, until `stop` or a fault."""
     form, phase, length, seen, blanks = state.format, state.phase, state.length, state.seen, state.blanks
     bases, names, records, fault = state.bases, state.names, state.records, 0
@@ -162,7 +162,7 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
     state.bases, state.names, state.records, state.fault, state.at = bases, names, records, fault, at
 
 
-# These passes keep to loops that LLVM vectorises in byte lanes; a sum, or two loops fused, gets 64-bit lanes.
+# These passes keep to loops that LLVM vectorises as bytes; a sum, or two loops fused, gets 64-bit elements.
 
 
 @helper
@@ -192,7 +192,7 @@ def _count_skipped(bases: U8, start: int, size: int, flags: U8) -> int:
 
 
 @kernel
-def parse(_: int, text: U8, start: int, stop: int, state: ParserState, out: Output, flags: U8) -> None:
+def parse(_: int, text: U8, start: int, stop: int, state: ParserState, out: Parsed, flags: U8) -> None:
     """One item: take `state` over `text[start:stop]`, adding to `out`, in tiles as long as `flags`."""
     before = ParserState()
     by_line = 1

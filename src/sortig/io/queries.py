@@ -12,6 +12,9 @@ from sortig.compute.telemetry import notices
 from sortig.io.chunks import ChunkReader
 from sortig.io.parser import ASCII
 
+BATCH_QUERIES, BATCH_BASES = 1 << 20, 1 << 26
+"""A batch ends once it has either. Each costs a search a pass over the ends of the runs."""
+
 
 class QueryBatch(NamedTuple):
     names: list[str]
@@ -23,20 +26,20 @@ class QueryBatch(NamedTuple):
 
 def read_queries(path: Path | str) -> Iterator[QueryBatch]:
     text, names = bytearray(), bytearray()
-    is_open = False
+    starts = np.empty(0, np.int64)
     with ThreadPoolExecutor(1) as pool:
         for chunk in (reader := ChunkReader(path, pool, 1)):
-            # A record is whole once the next has started.
-            ends = (chunk.starts if is_open else chunk.starts[1:]) + len(text)
-            is_open = is_open or len(chunk.starts) > 0
+            starts = np.append(starts, chunk.starts + len(text))
             text += chunk.bases.data
             names += chunk.names.data
-            if len(ends):
-                yield _take_batch(text, names, ends)
+            # A record is whole once the next has started.
+            if len(starts) > BATCH_QUERIES or (starts[-1:] >= BATCH_BASES).any():
+                yield _take_batch(text, names, starts[1:])
+                starts = starts[:1]
     for warning in reader.warnings:
         notices.warning(warning)
-    if is_open:
-        yield _take_batch(text, names, np.array([len(text)], np.int64))
+    if len(starts):
+        yield _take_batch(text, names, np.append(starts[1:], len(text)))
 
 
 def _take_batch(text: bytearray, names: bytearray, ends: NDArray[np.int64]) -> QueryBatch:

@@ -1,60 +1,61 @@
-"""Rule `ingest`: one of the user's files becomes a stream of its bases, and its records."""
+"""Rule `ingest`: one of the user's files becomes a stream of its bases, and its records.
+
+Threads that write to one file queue on its lock, so each chunk's buffer has a part file of its own. The
+manifest lists the extents in the stream's order.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack
+from functools import cache
+from io import FileIO
+
+import numpy as np
 
 from sortig.compute.engine import Engine
-from sortig.compute.limits import host_memory
 from sortig.errors import SortigError
-from sortig.io.chunks import Chunk, ChunkReader
-from sortig.io.compression import Pieces
+from sortig.io.chunks import ChunkReader
+from sortig.io.extents import Extent, Extents, write_at
 from sortig.io.files import naming
 from sortig.io.folders import Folder
 from sortig.io.input_text import SerialText
 from sortig.io.inputs import InputFile, InputStamp, file_crc, file_status
-from sortig.io.positional import write_at
 from sortig.io.records import NAMES_FILE, STARTS_FILE
-from sortig.io.spool import Extent, SpoolWriter
 
+NAMES, STARTS = f"records/{NAMES_FILE}", f"records/{STARTS_FILE}"
 BYTES_PER_THREAD = 100 << 20
-"""A thread's buffers, twice over, since a file's mate is read at the same time."""
+"""Twice a thread's buffers, since another job may read the file's mate at the same time."""
 
 
 def ingest(file: InputFile, engine: Engine, sequences: Mapping[str, str | bytes] | None = None) -> Folder:
-    """A folder with the spool `bases` and the folder `records`. Any `sequences` stand for the file's text."""
-    threads = max(1, min(engine.threads, host_memory(engine.granted_memory).available // BYTES_PER_THREAD))
+    """A folder with the bases and the folder `records`. Any `sequences` stand for the file's text."""
+    threads = max(1, min(engine.threads, engine.spare_memory() // BYTES_PER_THREAD))
     stream = Folder.temporary(engine.tmp_dir)
     records = Folder(stream / "records")
     records.path.mkdir()
     # Taken before the file is read, so that the next run sees a change made meanwhile.
     status = None if sequences is not None else file_status(file.location)
+    extents: list[Extent] = []
+    sizes: Counter[str] = Counter()
     with engine.recorder.stage("parse") as stage:
-        with (
-            closing(SpoolWriter(stream.path, "bases")) as spool,
-            (records / NAMES_FILE).open("wb") as names,
-            (records / STARTS_FILE).open("wb") as starts,
-            ThreadPoolExecutor(threads) as pool,
-        ):
-
-            def write(chunk: Chunk, extent: Extent, name_bytes: int, count: int) -> None:
-                spool.write(extent, chunk.bases)
-                for out, at, values in (names, name_bytes, chunk.names), (starts, 8 * count, chunk.starts):
-                    with naming(out.name):
-                        write_at(out.fileno(), at, values.view("u1").data)
-
-            text = None if sequences is None else SerialText(Pieces(_as_fasta(sequences)))
+        with ExitStack() as files, ThreadPoolExecutor(threads) as pool:
+            opened = cache(lambda name: files.enter_context(FileIO(stream / name, "w")))
+            text = None if sequences is None else SerialText(_as_fasta(sequences))
             reader = ChunkReader(file.location, pool, threads, text)
             longest = last_start = 0
             for chunk in reader:
                 if len(chunk.starts):
                     chunk.starts += reader.bases
-                    inner = (chunk.starts[1:] - chunk.starts[:-1]).max(initial=0)
-                    longest = max(longest, int(inner), int(chunk.starts[0]) - last_start)
+                    longest = max(longest, int(np.diff(chunk.starts, prepend=last_start).max()))
                     last_start = int(chunk.starts[-1])
-                extent = spool.reserve(chunk.slot, len(chunk.bases))
-                chunk.in_use = pool.submit(write, chunk, extent, reader.name_bytes, reader.records)
+                extents.append(Extent(part := f"bases.{chunk.number}", sizes[part], len(chunk.bases)))
+                writes = []
+                for name, values in (part, chunk.bases), (NAMES, chunk.names), (STARTS, chunk.starts):
+                    writes.append((opened(name), sizes[name], values))
+                    sizes[name] += values.nbytes
+                chunk.in_use = pool.submit(_write, writes)
                 engine.recorder.progress(
                     f"{file.path}: {reader.records:,} records and {reader.bases:,} bases read"
                 )
@@ -71,7 +72,21 @@ def ingest(file: InputFile, engine: Engine, sequences: Mapping[str, str | bytes]
         warnings=reader.warnings,
     )
     stamp = InputStamp(file._replace(location=os.path.abspath(file.location)), status, crc)
-    return stream.seal("stream", bases=reader.bases, input=stamp)
+    return stream.seal("stream", bases=reader.bases, input=stamp, extents=extents)
+
+
+def _write(writes: list[tuple[FileIO, int, np.ndarray]]) -> None:
+    for file, offset, values in writes:
+        with naming(file.name):
+            write_at(file.fileno(), offset, values.view(np.uint8).data)
+
+
+def joined_bases(streams: Iterable[Folder]) -> Extents:
+    return Extents(
+        Extent(str(stream / name), *place)
+        for stream in streams
+        for name, *place in stream.fact("extents", list)
+    )
 
 
 def _as_fasta(sequences: Mapping[str, str | bytes]) -> Iterator[bytes]:

@@ -13,10 +13,7 @@ from sortig.compute.kernel.native import call
 
 Chunk = TypeVar("Chunk")
 
-POINT = 46
-TAB = 9
-NEWLINE = 10
-ZERO = 48
+POINT, TAB, NEWLINE, ZERO = b".\t\n0"
 MAX_DIGITS = 20
 DECIMALS = 4
 DEPTH_SCALE = 10**DECIMALS

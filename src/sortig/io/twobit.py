@@ -3,6 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,11 @@ import numpy as np
 from sortig.io.compression import corrupt, truncated
 
 BYTE_ORDERS = {b"\x43\x27\x41\x1a": "<", b"\x1a\x41\x27\x43": ">"}
-"""By the file's signature."""
+"""The byte order that each signature stands for."""
 OFFSET_CODES = {0: "I", 1: "Q"}
-"""By its version."""
+"""The `struct` code of an offset in each version of the format."""
 PIECE_BASES = 1 << 20
-FOUR_LETTERS = (
-    np.frombuffer(b"TCAG", np.uint8)[np.arange(256)[:, None] >> [6, 4, 2, 0] & 3]
-    .copy()
-    .view(np.uint32)
-    .ravel()
-)
+FOUR_LETTERS = np.array(["".join(four) for four in product("TCAG", repeat=4)], "S4").view(np.uint32)
 LOWERCASE = 32
 
 
@@ -43,12 +39,8 @@ class Blocks(NamedTuple):
 
 class _Reader:
     def __init__(self, descriptor: int, order: str, at: int) -> None:
-        self._descriptor, self._order, self._at, self._size = (
-            descriptor,
-            order,
-            at,
-            os.fstat(descriptor).st_size,
-        )
+        self._descriptor, self._order, self._at = descriptor, order, at
+        self._size = os.fstat(descriptor).st_size
 
     def take(self, size: int) -> bytes:
         if self._at + size > self._size:

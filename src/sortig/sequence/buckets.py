@@ -45,7 +45,7 @@ class SequenceBuckets:
         columns = [np.uint64, *dtypes, *([] if length else [np.int32])]
         self._store = BucketStore(device, columns, BUCKETS, allowance)
         self.bases = np.zeros(BUCKETS, np.int64)
-        """Of each bucket."""
+        """The bases in each bucket."""
 
     def __enter__(self) -> Self:
         return self

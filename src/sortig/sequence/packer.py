@@ -1,11 +1,9 @@
 """Rule `compress`: a dataset's characters become its packed reference."""
 
 import shutil
-from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,18 +14,18 @@ from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U64, byte_swap, helper, kernel, lsr
 from sortig.errors import SortigError
 from sortig.io.arrays import ArrayWriter
+from sortig.io.extents import Extents
 from sortig.io.folders import Folder
 from sortig.io.inputs import InputFile, InputStamp, Role
 from sortig.io.records import Records, check_files
-from sortig.io.spool import Spool
-from sortig.io.streams import ingest
+from sortig.io.streams import ingest, joined_bases
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import SPARE_WORDS, mix
 from sortig.sequence.reference import MASKS
 
 MAX_BASES = 2**42
 CPU_BASES_PER_THREAD = 500_000_000
-"""What a thread packs in the time that it takes to open a GPU and to close it."""
+"""The bases that one thread packs in the time that it takes to open a GPU and to close it."""
 SEGMENT_CHARACTERS = 1 << 29
 EACH_BYTE = 0x0101010101010101
 
@@ -39,26 +37,8 @@ class Packed(NamedTuple):
     first: U64
 
 
-class Characters:
-    """The dataset's streams end to end, then zeros."""
-
-    def __init__(self, streams: Sequence[Folder]) -> None:
-        self._spools = [Spool(stream.path, "bases") for stream in streams]
-        self._starts = [0, *accumulate(spool.size for spool in self._spools)]
-        self.size = self._starts[-1]
-
-    def read_into(self, origin: int, offset: int, out: np.ndarray) -> None:
-        offset += origin
-        while len(out) and offset < self.size:
-            index = bisect_right(self._starts, offset) - 1
-            part = out[: self._starts[index + 1] - offset]
-            self._spools[index].read_into(offset - self._starts[index], part)
-            offset, out = offset + len(part), out[len(part) :]
-        out[:] = 0
-
-
 def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
-    """It takes the records out of the streams, whose bases are then of no more use."""
+    """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up."""
     recorder = engine.recorder
     files = [
         Records(Folder(own / "records", "records"), role) for own, role in zip(streams, roles, strict=True)
@@ -77,7 +57,7 @@ def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine
             f"{files[0].path}: its dataset has {summary['bases']:,} bases, "
             f"and the limit is {MAX_BASES:,}; split it"
         )
-    text = Characters(streams)
+    text = joined_bases(streams)
     if text.size != summary["bases"]:
         raise streams[0].damaged(f"the streams hold {text.size} bases, not {summary['bases']}")
 
@@ -100,15 +80,13 @@ def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine
         shutil.move(file.folder.path, records / str(number))
     recorder.summary |= summary
     dataset = Dataset(name, reference, records, roles)
-    dataset.summary, dataset.stamps = (
-        recorder.summary,
-        [InputStamp.parse(own.facts["input"]) for own in streams],
-    )
+    dataset.summary = recorder.summary
+    dataset.stamps = [InputStamp.parse(own.facts["input"]) for own in streams]
     return dataset
 
 
 def check_records(dataset: Dataset, engine: Engine) -> None:
-    """For a user's dataset. An assembly that is a target may be empty."""
+    """Refuse a user's dataset if it has no records, and warn of each file that has none."""
     if not dataset.count:
         paths = ", ".join(file.path for file in dataset.files)
         raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
@@ -123,7 +101,7 @@ def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:
     return compress(name, [ingest(file, engine)], ["files"], engine.but(backend="cpu"))
 
 
-def _pack_text(device: Device, text: Characters, writers: dict[str, ArrayWriter]) -> str:
+def _pack_text(device: Device, text: Extents, writers: dict[str, ArrayWriter]) -> str:
     """Write every array, and return a hash of them all."""
     recorder = device.recorder
     # At least one position lies past the end. It is no base, so it stops the last windows.
@@ -136,7 +114,7 @@ def _pack_text(device: Device, text: Characters, writers: dict[str, ArrayWriter]
     for start in range(0, words, segment_words):
         count = min(segment_words, words - start)
         with recorder.stage("read", bytes=64 * count):
-            device.fill(characters[: 8 * count], partial(text.read_into, 64 * start))
+            device.fill(characters[: 8 * count], partial(text.read, origin=64 * start))
         with recorder.stage("pack", items=64 * count):
             device.run(_pack, count, characters, start, packed, hashes)
             fingerprint += device.offsets(hashes[:count])[1]

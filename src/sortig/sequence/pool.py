@@ -15,7 +15,7 @@ from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.reference import MASKS, Reference
 
 OPEN_MEMBERS = 4
-"""Each holds a file open for each of its arrays."""
+"""How many members stay open. Each holds a file open for each of its arrays."""
 
 
 class JoinedWords:
@@ -56,11 +56,11 @@ class Pool:
         return JoinedWords(lambda number: getattr(self._member(number), name), starts)
 
     def members(self) -> Iterator[tuple[int, Reference]]:
-        """Each with its first word in the pool's masks."""
+        """Each member, after the index of its first word in the pool's masks."""
         return ((start, self._member(number)) for number, start in enumerate(self._words[:-1]))
 
     def position_of(self, bases: int) -> int:
-        """Of the base after so many of the members' own."""
+        """The position in the pool that follows so many bases of its members."""
         member = bisect_right(self._bases_before, bases) - 1
         return 64 * self._words[member] + bases - self._bases_before[member]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sortig.compute.device.base import Array
-from sortig.sort.extraction import Rows
+from sortig.sort.extraction import Extracted
 from sortig.sort.keys import KeyRange, KeyTable, by_column, by_row, from_words, padding_bits, to_words
-from sortig.sort.ranges import blocks_needed, cut_range
+from sortig.sort.plan import blocks_needed, cut_range
 from sortig.sort.substrings import sort_rows
 from sortig.sort.windows import Windows
 
@@ -34,79 +34,66 @@ class Block:
     """The least and greatest keys that occur."""
 
     @classmethod
-    def of(cls, keys: KeyRange, rows: Rows, items: int) -> "Block":
+    def of(cls, keys: KeyRange, rows: Extracted, items: int) -> "Block":
         return cls(keys, items, rows.keys, positions=rows.positions[:items] if len(rows.positions) else None)
 
     def release(self) -> None:
         self.rows = self.order = self.starts = self.positions = None
 
 
-def sorted_blocks(
-    windows: Windows, ranges: list[KeyRange], capacity: int, position_dtype: np.dtype | None
-) -> Iterator[Block]:
+def sorted_blocks(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     """Each block's arrays are freed when the next is asked for."""
     recorder = windows.device.recorder
     pending = ranges[::-1]
     while pending:
         with recorder.stage("extract") as stage:
-            block = _extract(windows, pending.pop(), min(capacity, windows.total), position_dtype)
+            block = _extract(windows, pending.pop())
             stage.items += block.items
-        if block.rows is not None and block.items > capacity:
+        if block.rows is not None and block.items > windows.capacity:
             block.release()
             with recorder.stage("split"):
-                pending += _split(windows, block, capacity)[::-1]
+                pending += _split(windows, block)[::-1]
             continue
         sort_block(windows, block)
         yield block
         block.release()
 
 
-def empty_rows(windows: Windows, capacity: int, position_dtype: np.dtype | None) -> Rows:
-    device, words = windows.device, windows.table.key_words
-    positions = device.empty(
-        0 if position_dtype is None else capacity, np.uint32 if position_dtype is None else position_dtype
-    )
-    return Rows(by_column(device.empty(capacity * words, np.uint64), words), positions, capacity)
-
-
-def sort_block(windows: Windows, block: Block) -> None:
-    if block.rows is not None and block.items:
-        with windows.device.recorder.stage("radix", items=block.items):
-            _sort(windows, block, block.rows)
-
-
-def _extract(windows: Windows, keys: KeyRange, capacity: int, position_dtype: np.dtype | None) -> Block:
+def _extract(windows: Windows, keys: KeyRange) -> Block:
     if keys.low == keys.high:
         items = sum(choice.items for choice in windows.choices(keys))
         return Block(keys, items, found=keys if items else None)
-    rows = empty_rows(windows, capacity, position_dtype)
+    rows = windows.empty_rows(min(windows.capacity, windows.total))
     return Block.of(keys, rows, windows.gather(keys, rows))
 
 
-def _split(windows: Windows, block: Block, capacity: int) -> list[KeyRange]:
-    device, table = windows.device, windows.table
+def _split(windows: Windows, block: Block) -> list[KeyRange]:
+    device, table, capacity = windows.device, windows.table, windows.capacity
     blocks = blocks_needed(block.items, capacity)
     every = -(-block.items // min(SAMPLES_PER_BLOCK * blocks, MAX_SAMPLES, capacity))
     drawn = -(-block.items // every)
     keys = by_row(device.empty(drawn * table.key_words, np.uint64), table.key_words)
-    windows.gather(block.keys, Rows(keys, device.empty(0, np.uint32), drawn), every)
+    windows.gather(block.keys, Extracted(keys, device.empty(0, np.uint32), drawn), every)
     sample = device.download(keys.data).reshape(drawn, -1)
     return cut_range(block.keys, sample, blocks, table)
 
 
-def _sort(windows: Windows, block: Block, rows: KeyTable) -> None:
+def sort_block(windows: Windows, block: Block) -> None:
     device, table, words = windows.device, windows.table, windows.table.key_words
+    if (rows := block.rows) is None or not block.items:
+        return
     low, high = (int(to_words(key, table)[0]) for key in block.keys)
     low_bit, high_bit = padding_bits(table), (low ^ high).bit_length()
-    if words == 1:
-        keys, block.positions = device.sort(rows.data[: block.items], block.positions, low_bit, high_bit)
-        block.rows = rows = by_column(keys, 1)
-        ends = [0, block.items - 1]
-    else:
-        block.order, block.starts = sort_rows(device, rows, block.items, high_bit, low_bit)
-        if block.positions is not None:
-            block.positions = device.take(block.positions, block.order)
-        ends = [device.item(block.order, 0), device.item(block.order, -1)]
-    places = np.add.outer(np.array(ends) * rows.row_step, np.arange(words) * rows.word_step)
-    found = device.download(device.take(rows.data, device.upload(places))).reshape(2, words)
+    with device.recorder.stage("radix", items=block.items):
+        if words == 1:
+            keys, block.positions = device.sort(rows.data[: block.items], block.positions, low_bit, high_bit)
+            block.rows = rows = by_column(keys, 1)
+            ends = [0, block.items - 1]
+        else:
+            block.order, block.starts = sort_rows(device, rows, block.items, high_bit, low_bit)
+            if block.positions is not None:
+                block.positions = device.take(block.positions, block.order)
+            ends = [device.item(block.order, 0), device.item(block.order, -1)]
+        places = np.add.outer(np.array(ends) * rows.row_step, np.arange(words) * rows.word_step)
+        found = device.download(device.take(rows.data, device.upload(places))).reshape(2, words)
     block.found = KeyRange(*(from_words(key, table) for key in found))

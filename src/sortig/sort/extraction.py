@@ -26,8 +26,9 @@ from sortig.sort.keys import KeyShape, KeyTable, seed_key, write_key
 from sortig.sort.table import MAX_K
 
 MAX_WORDS = -(-MAX_K // 32)
-LANES = 0x0001000100010001
-GUARD = 0x8000 * LANES
+EACH = 0x0001000100010001
+"""A 1 in each of a word's four fields of 16 bits."""
+GUARD = 0x8000 * EACH
 
 
 class Stretch(NamedTuple):
@@ -38,7 +39,7 @@ class Stretch(NamedTuple):
     valid: U32
 
 
-class Marks(NamedTuple):
+class Chosen(NamedTuple):
     chosen: U32
     """A bit for each position."""
     counts: U8
@@ -56,7 +57,7 @@ class Choice(NamedTuple):
     items: int
 
 
-class Rows(NamedTuple):
+class Extracted(NamedTuple):
     """Where windows are written. Either array may be empty, and is then left out."""
 
     keys: KeyTable
@@ -65,10 +66,10 @@ class Rows(NamedTuple):
 
 
 @helper
-def _reverse_complement_lanes(word: int) -> int:
-    word = ~((word & 0xFF * LANES) << 8 | word >> 8 & 0xFF * LANES)
-    word = (word & 0x0F0F * LANES) << 4 | word >> 4 & 0x0F0F * LANES
-    return (word & 0x3333 * LANES) << 2 | word >> 2 & 0x3333 * LANES
+def _reverse_complement_fields(word: int) -> int:
+    word = ~((word & 0xFF * EACH) << 8 | word >> 8 & 0xFF * EACH)
+    word = (word & 0x0F0F * EACH) << 4 | word >> 4 & 0x0F0F * EACH
+    return (word & 0x3333 * EACH) << 2 | word >> 2 & 0x3333 * EACH
 
 
 @helper
@@ -79,38 +80,39 @@ def _word_after(bases: U64, strip: int, skipped: int) -> int:
 
 
 @kernel
-def choose_by_prefix(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Marks) -> None:
+def choose_by_prefix(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Chosen) -> None:
     """For each strip: flag the windows that their key's first 15 bits do not rule out, and any doubt.
 
-    A word holds the prefixes of four windows that are 8 bases apart, each in a lane of 16 bits. Subtracting
-    from a lane whose GUARD bit is set keeps that bit if the lane is no less. With no branch, it vectorises.
+    A word holds the prefixes of four windows that are 8 bases apart, each in a field of 16 bits. Subtracting
+    from a field whose GUARD bit is set keeps that bit if the field is no less. With no branch, it
+    vectorises.
     """
     lead = min(shape.bases, 8)
-    kept = lsr(top_bases(lead), 49) * LANES
-    low, high = lsr(low, 49) * LANES, lsr(high, 49) * LANES
+    kept = lsr(top_bases(lead), 49) * EACH
+    low, high = lsr(low, 49) * EACH, lsr(high, 49) * EACH
     near, far = stretch.bases[strip], stretch.bases[strip + 1]
     # The reverse key starts with the complement of the window's last 8 bases.
     near_reversed = lsr(_word_after(stretch.bases, strip, shape.bases - lead), 16 - 2 * lead)
-    near_reversed = _reverse_complement_lanes(near_reversed)
-    far_reversed = _reverse_complement_lanes(_word_after(stretch.bases, strip, shape.bases))
+    near_reversed = _reverse_complement_fields(near_reversed)
+    far_reversed = _reverse_complement_fields(_word_after(stretch.bases, strip, shape.bases))
     unless_canonical = kept * (not shape.canonical)
     within = at_bound = 0
     for offset in range(8):
         forward = lsr(joined(near, far, offset), 1) & kept
-        own = (0x7FFF >> 2 * offset) * LANES
+        own = (0x7FFF >> 2 * offset) * EACH
         reverse = lsr(near_reversed, 2 * offset + 1) & own | far_reversed << 15 - 2 * offset & ~own
         reverse = reverse & kept | unless_canonical
         reverse_is_less = (forward | GUARD) - reverse & GUARD
         prefix = forward ^ (forward ^ reverse) & reverse_is_less - lsr(reverse_is_less, 15) | GUARD
-        within |= lsr(prefix - low & ~(prefix - high - LANES) & GUARD, 15 - offset)
-        at_bound |= prefix - low ^ prefix - low - LANES | prefix - high ^ prefix - high - LANES
+        within |= lsr(prefix - low & ~(prefix - high - EACH) & GUARD, 15 - offset)
+        at_bound |= prefix - low ^ prefix - low - EACH | prefix - high ^ prefix - high - EACH
     within = lsr(within, 48) | lsr(within, 24) & 0xFF00 | within & 0xFF0000 | within << 24
     out.chosen[strip] = stretch.valid[strip] & within
     out.counts[strip] = at_bound & GUARD != 0
 
 
 @kernel
-def choose_by_seed(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Marks) -> None:
+def choose_by_seed(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Chosen) -> None:
     """For each strip: flag the windows whose key is from `low` to `high`, with no doubt."""
     within = 0
     for offset in range(32 if stretch.valid[strip] else 0):
@@ -120,7 +122,7 @@ def choose_by_seed(strip: int, stretch: Stretch, shape: KeyShape, low: int, high
 
 
 @kernel
-def count_chosen(strip: int, bases: U64, shape: KeyShape, bounds: U64, marks: Marks) -> None:
+def count_chosen(strip: int, bases: U64, shape: KeyShape, bounds: U64, marks: Chosen) -> None:
     """For each strip: resolve any doubt by whole keys, and count the windows that are left."""
     # `bounds` holds the range's lowest key, then its highest.
     inside = marks.chosen[strip]
@@ -153,7 +155,7 @@ def _write_short_keys(bases: U64, strip: int, shape: KeyShape, left: int, row: i
 
 
 @kernel
-def write_chosen(strip: int, choice: Choice, shape: KeyShape, first: int, every: int, out: Rows) -> None:
+def write_chosen(strip: int, choice: Choice, shape: KeyShape, first: int, every: int, out: Extracted) -> None:
     """For each strip: number its chosen windows from `first`, and write each `every`th that `out` holds."""
     stretch = choice.stretch
     left, number = choice.chosen[strip], first + choice.offsets[strip]

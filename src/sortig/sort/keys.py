@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.compute.kernel.language import U64, below, helper, lsr
+from sortig.compute.kernel.language import U32, U64, below, helper, lsr
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.packed import reverse_complement, top_bases, word_at
 from sortig.sort.table import TableSettings
@@ -84,6 +84,22 @@ def to_text(key: int, table: TableSettings) -> str:
 @helper
 def key_word(keys: KeyTable, row: int, word: int) -> int:
     return keys.data[row * keys.row_step + word * keys.word_step]
+
+
+@helper
+def rows_below(rows: KeyTable, order: U32, count: int, keys: U64, at: int) -> int:
+    """How many of `count` sorted rows are less than the key at `keys[at]`. An empty `order` is 0, 1, 2..."""
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) >> 1
+        row, word = order[middle] if len(order) else middle, 0
+        while word < rows.words - 1 and key_word(rows, row, word) == keys[at + word]:
+            word += 1
+        if below(key_word(rows, row, word), keys[at + word]):
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @helper

@@ -46,7 +46,7 @@ class Counted(NamedTuple):
     counts: I64
 
 
-class Spectrum(NamedTuple):
+class Tallies(NamedTuple):
     tallies: U32
     listed: U32
     listed_count: U32
@@ -74,7 +74,7 @@ def count_kmers(
     windows = Windows(device, reference, table, sizes, excluded)
     ranges = plan_ranges(reference, table, sizes.capacity)
     done = 0
-    for block in blocks_in_order(windows, reference, ranges, sizes.capacity, None):
+    for block in blocks_in_order(windows, ranges):
         yield count_block(device, table, block, Counter() if histogram is None else histogram)
         device.recorder.advance(done := done + block.items, windows.total)
 
@@ -96,7 +96,7 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
         groups = -(-block.items // GROUP)
         tallies = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
         listed = device.zeros(block.items // TALLIED + 1, np.uint32)
-        spectrum = Spectrum(tallies, listed=listed[1:], listed_count=listed[:1])
+        spectrum = Tallies(tallies, listed=listed[1:], listed_count=listed[:1])
         heads, kept_heads = device.empty(groups, np.uint16), device.empty(groups, np.uint8)
         device.run(_measure_runs, groups, labels, least, spectrum, heads, kept_heads)
         _add_spectrum(device, spectrum, block.items, histogram)
@@ -109,7 +109,7 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
     return out
 
 
-def _add_spectrum(device: Device, spectrum: Spectrum, items: int, histogram: Counter[int]) -> None:
+def _add_spectrum(device: Device, spectrum: Tallies, items: int, histogram: Counter[int]) -> None:
     tallies = device.download(spectrum.tallies).reshape(-1, TALLIED).sum(axis=0, dtype=np.int64)
     listed = device.download(spectrum.listed[: device.item(spectrum.listed_count, 0)])
     # Single k-mers are too many to tally one by one: they are what is left.
@@ -152,7 +152,7 @@ def _run_length(labels: U64, group: int, starts: int, offset: int) -> int:
 
 
 @kernel
-def _measure_runs(group: int, labels: U64, least: int, spectrum: Spectrum, heads: U16, counts: U8) -> None:
+def _measure_runs(group: int, labels: U64, least: int, spectrum: Tallies, heads: U16, counts: U8) -> None:
     """For each group of sorted places: add the runs that start there to the spectrum, and flag those kept."""
     left = starts = _run_starts(labels, group)
     tally = (group // GROUPS_PER_TALLY & (MAX_TALLIES - 1)) * TALLIED

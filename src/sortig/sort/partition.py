@@ -10,11 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from sortig.compute.kernel.language import I64, U32, U64, below, kernel
+from sortig.compute.kernel.language import I64, U32, U64, kernel
 from sortig.io.buckets import BucketStore
-from sortig.sequence.pool import Pooled
-from sortig.sort.blocks import Block, empty_rows, sort_block, sorted_blocks
-from sortig.sort.keys import KeyRange, KeyTable, key_word, to_words
+from sortig.sort.blocks import Block, sort_block, sorted_blocks
+from sortig.sort.keys import KeyRange, KeyTable, rows_below, to_words
 from sortig.sort.plan import plan_ranges
 from sortig.sort.windows import Windows
 
@@ -24,55 +23,46 @@ DEALT_FILL = 0.75
 """A dealt block that overflows costs passes over the reference, so these are planned emptier."""
 
 
-def blocks_in_order(
-    windows: Windows,
-    reference: Pooled,
-    ranges: list[KeyRange],
-    capacity: int,
-    position_dtype: np.dtype | None,
-) -> Iterator[Block]:
+def blocks_in_order(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     """Sorted blocks that cover the ranges. Each one's arrays are freed when the next is asked for."""
-    if windows.resident or windows.total <= MAX_PASSES * capacity or not ranges:
-        yield from sorted_blocks(windows, ranges, capacity, position_dtype)
+    if windows.resident or windows.total <= MAX_PASSES * windows.capacity or not ranges:
+        yield from sorted_blocks(windows, ranges)
         return
     low, high = ranges[0].low, ranges[-1].high
-    planned = plan_ranges(reference, windows.table, int(capacity * DEALT_FILL))
+    planned = plan_ranges(windows.reference, windows.table, int(windows.capacity * DEALT_FILL))
     own = [KeyRange(max(a, low), min(b, high)) for a, b in planned if a <= high and b >= low]
     for first, end in pairwise(sorted({len(own) * part // ROUNDS for part in range(ROUNDS + 1)})):
-        yield from _dealt_blocks(windows, own[first:end], capacity, position_dtype)
+        yield from _dealt_blocks(windows, own[first:end])
 
 
-def _dealt_blocks(
-    windows: Windows, ranges: list[KeyRange], capacity: int, position_dtype: np.dtype | None
-) -> Iterator[Block]:
+def _dealt_blocks(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     device, words = windows.device, windows.table.key_words
-    dtypes = [np.dtype(np.uint64)] * words + ([] if position_dtype is None else [position_dtype])
+    dtypes = [np.dtype(np.uint64)] * words + (
+        [windows.position_dtype] if windows.table.name == "index" else []
+    )
     with BucketStore(device, dtypes, len(ranges), allowance=0) as store:
         with device.recorder.stage("deal") as stage:
-            for batch in _batches(
-                windows, KeyRange(ranges[0].low, ranges[-1].high), capacity, position_dtype
-            ):
+            for batch in _batches(windows, KeyRange(ranges[0].low, ranges[-1].high)):
                 stage.items += batch.items
                 _deal(windows, batch, ranges, store)
         for number, keys in enumerate(ranges):
             bucket, items = range(number, number + 1), int(store.sizes[0, number])
-            if items > capacity:
+            if items > windows.capacity:
                 store.discard(bucket)
-                yield from sorted_blocks(windows, [keys], capacity, position_dtype)
+                yield from sorted_blocks(windows, [keys])
                 continue
             with device.recorder.stage("extract", items=items):
-                block = _read_block(windows, store, bucket, keys, position_dtype)
+                block = _read_block(windows, store, bucket, keys)
                 store.discard(bucket)
             sort_block(windows, block)
             yield block
             block.release()
 
 
-def _batches(
-    windows: Windows, keys: KeyRange, capacity: int, position_dtype: np.dtype | None
-) -> Iterator[Block]:
-    """The range's windows in order of position, `capacity` at a time."""
-    rows, items = empty_rows(windows, capacity, position_dtype), 0
+def _batches(windows: Windows, keys: KeyRange) -> Iterator[Block]:
+    """The range's windows in order of position, a block's capacity at a time."""
+    capacity, items = windows.capacity, 0
+    rows = windows.empty_rows(capacity)
     for choice in windows.choices(keys):
         windows.write(choice, items, rows)
         items += choice.items
@@ -81,7 +71,7 @@ def _batches(
             del rows
             yield batch
             items -= capacity
-            rows = empty_rows(windows, capacity, position_dtype)
+            rows = windows.empty_rows(capacity)
             windows.write(choice, items - choice.items, rows)
     if items:
         batch = Block.of(keys, rows, items)
@@ -107,14 +97,12 @@ def _deal(windows: Windows, batch: Block, ranges: list[KeyRange], store: BucketS
     batch.release()
 
 
-def _read_block(
-    windows: Windows, store: BucketStore, bucket: range, keys: KeyRange, position_dtype: np.dtype | None
-) -> Block:
+def _read_block(windows: Windows, store: BucketStore, bucket: range, keys: KeyRange) -> Block:
     items = int(store.sizes[0, bucket.start])
-    rows = empty_rows(windows, items, position_dtype)
+    rows = windows.empty_rows(items)
     for word in range(rows.keys.words):
         store.read_into(word, bucket, rows.keys.data[word * items :])
-    if position_dtype is not None:
+    if len(rows.positions):
         store.read_into(rows.keys.words, bucket, rows.positions)
     return Block.of(keys, rows, items)
 
@@ -122,14 +110,4 @@ def _read_block(
 @kernel
 def _find_starts(number: int, rows: KeyTable, order: U32, items: int, lows: U64, starts: I64) -> None:
     """For each range: the first sorted place whose key is not below the range's lowest."""
-    low, high = 0, items
-    while low < high:
-        middle = (low + high) >> 1
-        row, word = order[middle] if len(order) else middle, 0
-        while word < rows.words - 1 and key_word(rows, row, word) == lows[number * rows.words + word]:
-            word += 1
-        if below(key_word(rows, row, word), lows[number * rows.words + word]):
-            low = middle + 1
-        else:
-            high = middle
-    starts[number] = low
+    starts[number] = rows_below(rows, order, items, lows, number * rows.words)

@@ -12,14 +12,15 @@ from sortig.sequence.dataset import Dataset
 from sortig.sequence.pool import Pooled
 from sortig.sequence.reference import Reference
 from sortig.sort.budget import ample_bytes, size_blocks
-from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, key_shape, write_key
-from sortig.sort.ranges import blocks_needed, cut_range
+from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, from_words, key_shape, write_key
 from sortig.sort.table import TableSettings
 from sortig.sort.validity import Masks, load_masks, window_starts
 
 # A site is one mask word: up to 64 windows for the price of a few page faults.
 SITES_PER_BLOCK = 64
 MIN_SITES, MAX_SITES = 1 << 10, 1 << 15
+FILL = 0.9
+"""How full a block is planned to be, since a sample errs."""
 
 
 class WindowSource(NamedTuple):
@@ -70,6 +71,30 @@ def plan_ranges(reference: Pooled, table: TableSettings, capacity: int, shards: 
     items = int(drawn[0]) * words // count // table.step
     blocks = -(-max(blocks_needed(items, capacity), 1) // shards) * shards
     return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], blocks, table)
+
+
+def cut_range(keys: KeyRange, sample: np.ndarray, blocks: int, table: TableSettings) -> list[KeyRange]:
+    """About `blocks` even ranges that cover `keys`. `sample` has a row of key words for each window drawn."""
+    if blocks <= 1 or not len(sample):
+        return [keys]
+    sample = sample[np.lexsort(sample.T[::-1])]
+    starts = np.flatnonzero(np.r_[True, (sample[1:] != sample[:-1]).any(axis=1)])
+    drawn = np.diff(starts, append=len(sample))
+    share = len(sample) / blocks
+
+    lows = {keys.low}
+    targets = np.arange(1, blocks) * share
+    for run in np.unique(np.searchsorted(starts, targets, side="right") - 1).tolist():
+        key = from_words(sample[starts[run]], table)
+        lows.add(key)
+        # A common key gets a range of its own, which needs no sort and so has no size limit.
+        if (drawn[run] > max(share * (1 - FILL), 1) or key == keys.low) and key < keys.high:
+            lows.add(key + 1)
+    return [KeyRange(low, end - 1) for low, end in pairwise([*sorted(lows), keys.high + 1])]
+
+
+def blocks_needed(items: int, capacity: int) -> int:
+    return -(-items // int(capacity * FILL))
 
 
 @kernel

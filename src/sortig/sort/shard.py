@@ -2,12 +2,11 @@
 
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import pairwise
 from typing import Any, Protocol
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from sortig.compute.device.base import Device
@@ -28,8 +27,7 @@ from sortig.sort.windows import Windows
 class Output(Protocol):
     """Writes sorted blocks into a shard's folder."""
 
-    @property
-    def position_dtype(self) -> np.dtype | None: ...
+    def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None: ...
 
     def add(self, block: Block) -> None: ...
 
@@ -37,11 +35,7 @@ class Output(Protocol):
         """For the shard's manifest."""
 
 
-OpenOutput = Callable[[Windows, int, int, Folder, ExitStack], Output]
-"""Takes the windows, the reference's size and a block's capacity."""
-
-
-def sort_shard(dataset: Dataset, plan: Plan, shard: int, open_output: OpenOutput, engine: Engine) -> Folder:
+def sort_shard(dataset: Dataset, plan: Plan, shard: int, output_type: type[Output], engine: Engine) -> Folder:
     packed, table, recorder = dataset.packed, plan.table, engine.recorder
     if plan.reference != packed.fingerprint:
         raise SortigError(f"{dataset.name}: its blocks were planned for other sequences; run again")
@@ -52,12 +46,9 @@ def sort_shard(dataset: Dataset, plan: Plan, shard: int, open_output: OpenOutput
         with recorder.stage("sort") as stage, ExitStack() as files:
             sizes = size_blocks(table, packed.size, device.budget, device.halvings)
             windows = Windows(device, packed, table, sizes)
-            output = open_output(windows, packed.size, sizes.capacity, folder, files)
-            blocks = blocks_in_order(
-                windows, packed, plan.shards[shard], sizes.capacity, output.position_dtype
-            )
+            output = output_type(windows, folder, files)
             started = time.perf_counter()
-            for number, block in enumerate(blocks):
+            for number, block in enumerate(blocks_in_order(windows, plan.shards[shard])):
                 output.add(block)
                 stage.items = items = items + block.items
                 seams += [block.found] if block.found else []

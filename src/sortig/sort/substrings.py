@@ -6,15 +6,14 @@ rows      by word 0     ties by word 1
 5 1       5 1  tied     5 2
 """
 
-from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sortig.compute.device.base import MAX_SORT_ITEMS, Array, Device
+from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.kernel.language import I64, U8, U32, U64, kernel
 from sortig.compute.limits import usable_cores
-from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
 from sortig.sort.keys import KeyTable, by_row, key_word
 
@@ -43,9 +42,7 @@ def sort_substrings(keys: Any) -> Any:
         raise SortigError(f"{len(keys):,} keys are past the limit of {MAX_SORT_ITEMS:,}; sort them by prefix")
     rows, words = len(keys), 1 if keys.ndim == 1 else keys.shape[1]
     if isinstance(keys, np.ndarray):
-        from sortig.compute.device.cpu import CpuDevice
-
-        with closing(CpuDevice(0, usable_cores(), Recorder())) as cpu:
+        with CpuDevice(0, usable_cores()) as cpu:
             return order_rows(cpu, cpu.upload(keys), rows, words).astype(np.int64)
 
     from sortig.compute.device.gpu import borrow_gpu

@@ -10,15 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.kernel.language import (
-    I64,
-    U64,
-    helper,
-    kernel,
-    leading_zeros,
-    lsr,
-    trailing_zeros,
-)
+from sortig.compute.kernel.language import I64, U64, helper, kernel, leading_zeros, lsr, trailing_zeros
 from sortig.sequence.pool import Pooled
 from sortig.sequence.reference import MASKS
 from sortig.sort.table import TableSettings
@@ -68,11 +60,7 @@ def window_starts(masks: Masks, word: int, span: int, size: int) -> int:
 
 @kernel
 def mark_windows(word: int, masks: Masks, span: int, size: int, valid: U64) -> None:
-    """For each mask word: flag its positions at which a window starts.
-
-    text     A C G T N A C G|T T A        | starts a record
-    starts   1 1 0 0 0 1 0 0 1 0 0        for a span of 3
-    """
+    """For each mask word: flag its positions at which a window starts."""
     valid[word] = window_starts(masks, word, span, size)
 
 

@@ -9,18 +9,10 @@ from sortig.sequence.bits import count_bits
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
-from sortig.sort.budget import BlockSizes
-from sortig.sort.extraction import (
-    Choice,
-    Marks,
-    Rows,
-    Stretch,
-    choose_by_prefix,
-    choose_by_seed,
-    count_chosen,
-    write_chosen,
-)
-from sortig.sort.keys import KeyRange, key_shape, to_words
+from sortig.sort import extraction
+from sortig.sort.budget import BlockSizes, position_dtype
+from sortig.sort.extraction import Choice, Chosen, Extracted, Stretch
+from sortig.sort.keys import KeyRange, by_column, key_shape, to_words
 from sortig.sort.table import TableSettings
 from sortig.sort.validity import keep_steps, load_masks, mark_windows
 
@@ -34,17 +26,19 @@ class Windows:
         sizes: BlockSizes,
         excluded: Exclusions = NO_EXCLUSIONS,
     ) -> None:
-        self.device, self.table, self.resident = device, table, sizes.resident
+        self.device, self.reference, self.table = device, reference, table
+        self.resident, self.capacity = sizes.resident, sizes.capacity
+        self.position_dtype = position_dtype(reference.size)
         self._shape = key_shape(table, device.upload)
         self._stretches: list[Stretch] = []
         self._record_start, self._excluded = 0, excluded
         self.total = 0
         with device.recorder.stage("load", items=reference.size):
             for origin in range(0, reference.size, sizes.stretch):
-                self._load(reference, origin, -(-min(sizes.stretch, reference.size - origin) // 64))
+                self._load(origin, -(-min(sizes.stretch, reference.size - origin) // 64))
 
-    def _load(self, reference: Pooled, origin: int, words: int) -> None:
-        device, table, start = self.device, self.table, origin // 64
+    def _load(self, origin: int, words: int) -> None:
+        device, reference, table, start = self.device, self.reference, self.table, origin // 64
         masks = load_masks(reference, table, slice(start, start + words + SPARE_WORDS), device.upload)
         masks = masks._replace(other=self._excluded.added_to(device, masks.other, start))
         valid, counts = device.empty(words, np.uint64), device.empty(words, np.uint8)
@@ -70,21 +64,29 @@ class Windows:
         device = self.device
         low, high = (to_words(key, self.table) for key in keys)
         bounds = device.upload(np.concatenate([low, high]))
-        choose = choose_by_seed if self.table.seed else choose_by_prefix
+        choose = extraction.choose_by_seed if self.table.seed else extraction.choose_by_prefix
         longest = len(self._stretches[0].valid) if self._stretches else 0
-        marks = Marks(device.empty(longest, np.uint32), device.empty(longest, np.uint8))
+        marks = Chosen(device.empty(longest, np.uint32), device.empty(longest, np.uint8))
         for stretch in self._stretches:
             if not self.resident:
                 stretch = Stretch(stretch.origin, device.upload(stretch.bases), device.upload(stretch.valid))
             strips = len(stretch.valid)
             device.run(choose, strips, stretch, self._shape, low[0], high[0], marks)
-            device.run(count_chosen, strips, stretch.bases, self._shape, bounds, marks)
+            device.run(extraction.count_chosen, strips, stretch.bases, self._shape, bounds, marks)
             yield Choice(stretch, marks.chosen, *device.offsets(marks.counts[:strips]))
 
-    def write(self, choice: Choice, first: int, rows: Rows, every: int = 1) -> None:
-        self.device.run(write_chosen, len(choice.stretch.valid), choice, self._shape, first, every, rows)
+    def empty_rows(self, capacity: int) -> Extracted:
+        """Only an index keeps positions."""
+        words, positions = self.table.key_words, capacity if self.table.name == "index" else 0
+        keys = by_column(self.device.empty(capacity * words, np.uint64), words)
+        return Extracted(keys, self.device.empty(positions, self.position_dtype), capacity)
 
-    def gather(self, keys: KeyRange, rows: Rows, every: int = 1) -> int:
+    def write(self, choice: Choice, first: int, rows: Extracted, every: int = 1) -> None:
+        self.device.run(
+            extraction.write_chosen, len(choice.stretch.valid), choice, self._shape, first, every, rows
+        )
+
+    def gather(self, keys: KeyRange, rows: Extracted, every: int = 1) -> int:
         """Write the range's windows in order of position while they fit, and return how many there are."""
         items = 0
         for choice in self.choices(keys):

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.compute.kernel.language import I64, U8, U64, AnyInt, Kernel, atomic_max, kernel
+from sortig.compute.device.offsets import owner_of
+from sortig.compute.kernel.language import I64, U8, AnyInt, Kernel, atomic_max, kernel
 from sortig.compute.telemetry import Recorder
 
 Array: TypeAlias = Any
@@ -27,8 +28,8 @@ class Device(ABC):
     lockstep = 1
     """How many consecutive items run as one. Scratch memory is quickest with their words side by side."""
 
-    def __init__(self, budget: int, threads: int, recorder: Recorder) -> None:
-        self.budget, self.threads, self.recorder = budget, threads, recorder
+    def __init__(self, budget: int, threads: int, recorder: Recorder | None = None) -> None:
+        self.budget, self.threads, self.recorder = budget, threads, recorder or Recorder()
         self.workers = ThreadPoolExecutor(threads)
         self.lane_groups = threads
         """How many groups of `lockstep` items run at once."""
@@ -38,6 +39,12 @@ class Device(ABC):
         """Bytes of host memory, if a scheduler has said."""
         self.halvings = 0
         """How often the job has run out of memory."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self.workers.shutdown(cancel_futures=True)
@@ -56,7 +63,7 @@ class Device(ABC):
         return (slice(items * part // parts, items * (part + 1) // parts) for part in range(parts))
 
     def slices_by(self, offsets: Array, bytes_per_unit: int) -> Iterator[tuple[slice, int]]:
-        """The same for uneven items, given the sums of their units. Each part comes with its units."""
+        """Parts of uneven items that fit, each with its number of units. `offsets` sums the units."""
         targets = [part.start for part in self.slices(self.item(offsets, -1), bytes_per_unit)]
         edges = np.unique([0, *self.search(offsets, np.array(targets, np.int64)), len(offsets) - 1])
         units = np.diff(self.download(self.take(offsets, self.upload(edges))))
@@ -108,7 +115,7 @@ class Device(ABC):
         return self._sort(keys, values, low_bit, high_bit)
 
     def pin(self, values: np.ndarray) -> np.ndarray:
-        """The same flat values, where they upload soonest. It pays only for many uploads."""
+        """The flat values in the host memory that uploads fastest. It pays only for many uploads."""
         return values
 
     def offsets(self, counts: Array) -> tuple[Array, int]:
@@ -149,14 +156,8 @@ class Device(ABC):
         self.run(_raise_maximum, len(array), array, greatest)
         return self.item(greatest, 0)
 
-    def any(self, words: Array) -> bool:
-        """Whether a uint64 is not zero."""
-        found = self.zeros(1, np.int64)
-        self.run(_find_nonzero, len(words), words, found)
-        return bool(self.item(found, 0))
-
     def concatenate(self, arrays: Sequence[Array]) -> Array:
-        """With the first one's dtype."""
+        """The result has the first array's dtype."""
         joined = self.empty(sum(map(len, arrays)), arrays[0].dtype)
         at = 0
         for array in arrays:
@@ -198,14 +199,8 @@ def _copy(item: int, source: AnyInt, out: AnyInt) -> None:
 @kernel
 def _count_less(item: int, ascending: AnyInt, values: I64, found: I64) -> None:
     """For each value: bisect the array."""
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < values[item]:
-            low = middle + 1
-        else:
-            high = middle
-    found[item] = low
+    has_less = len(ascending) and ascending[0] < values[item]
+    found[item] = owner_of(ascending, values[item] - 1) + 1 if has_less else 0
 
 
 @kernel
@@ -213,13 +208,6 @@ def _raise_maximum(item: int, array: AnyInt, greatest: I64) -> None:
     """For each element: raise the maximum to it."""
     if array[item] > greatest[0]:
         atomic_max(greatest, 0, array[item])
-
-
-@kernel
-def _find_nonzero(item: int, words: U64, found: I64) -> None:
-    """For each word: note if it is not zero."""
-    if words[item] and not found[0]:
-        found[0] = 1
 
 
 @kernel

@@ -19,7 +19,7 @@ SCAN_TILE = 1 << 14
 
 
 class CpuDevice(Device):
-    def __init__(self, budget: int, threads: int, recorder: Recorder) -> None:
+    def __init__(self, budget: int, threads: int, recorder: Recorder | None = None) -> None:
         super().__init__(budget, threads, recorder)
         self._held = self._peak = 0
         self._seconds_per_item: dict[Kernel, float] = {}

@@ -29,7 +29,7 @@ MAX_PIVOTED = 1 << 10
 SIGN = 1 << 63
 
 
-class Pairs(NamedTuple):
+class Keyed(NamedTuple):
     keys: U64
     values: UInt
     has_values: bool
@@ -46,7 +46,7 @@ class Partition(NamedTuple):
 
 
 def radix_sort(device: Device, keys: Array, values: Array | None) -> tuple[Array, Array]:
-    source = Pairs(keys, device.empty(0, np.uint32) if values is None else values, values is not None)
+    source = Keyed(keys, device.empty(0, np.uint32) if values is None else values, values is not None)
     target = source._replace(
         keys=device.empty(len(keys), np.uint64), values=device.empty(len(source.values), source.values.dtype)
     )
@@ -98,7 +98,7 @@ def _count_buckets(stripe: int, keys: U64, partition: Partition, counts: I64) ->
 
 
 @kernel
-def _scatter(stripe: int, source: Pairs, partition: Partition, starts: I64, target: Pairs) -> None:
+def _scatter(stripe: int, source: Keyed, partition: Partition, starts: I64, target: Keyed) -> None:
     """For each stripe of keys: move them to their buckets, in order."""
     cursors = local(MAX_BUCKETS)
     for bucket in range(partition.buckets):
@@ -117,14 +117,14 @@ def _scatter(stripe: int, source: Pairs, partition: Partition, starts: I64, targ
 
 
 @helper
-def _move(source: Pairs, index: int, target: Pairs, at: int) -> None:
+def _move(source: Keyed, index: int, target: Keyed, at: int) -> None:
     target.keys[at] = source.keys[index]
     if source.has_values:
         target.values[at] = source.values[index]
 
 
 @helper
-def _push(spare: Pairs, start: int, stop: int, waiting: int) -> int:
+def _push(spare: Keyed, start: int, stop: int, waiting: int) -> int:
     """Groups that wait to be split form a list, linked through their own spare keys."""
     if stop - start <= SMALL_GROUP:
         return waiting
@@ -133,13 +133,13 @@ def _push(spare: Pairs, start: int, stop: int, waiting: int) -> int:
 
 
 @helper
-def _copy(source: Pairs, start: int, stop: int, target: Pairs, to: int) -> None:
+def _copy(source: Keyed, start: int, stop: int, target: Keyed, to: int) -> None:
     for index in range(start, stop):
         _move(source, index, target, to + index - start)
 
 
 @helper
-def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: int) -> int:
+def _split_by_digit(pairs: Keyed, spare: Keyed, start: int, stop: int, waiting: int) -> int:
     """Move a group out of `spare`, by its highest bits that differ, into about a group for each key."""
     differing = 0
     for index in range(start, stop):
@@ -172,7 +172,7 @@ def _split_by_digit(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: 
 
 
 @helper
-def _split_at_pivot(pairs: Pairs, spare: Pairs, start: int, stop: int, pivot: int, waiting: int) -> int:
+def _split_at_pivot(pairs: Keyed, spare: Keyed, start: int, stop: int, pivot: int, waiting: int) -> int:
     """Order a group into the keys below the pivot, its copies, and those above."""
     less, more, same = start, start, stop - 1
     for index in range(start, stop):
@@ -193,7 +193,7 @@ def _split_at_pivot(pairs: Pairs, spare: Pairs, start: int, stop: int, pivot: in
 
 
 @helper
-def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: int) -> int:
+def _split_group(pairs: Keyed, spare: Keyed, start: int, stop: int, waiting: int) -> int:
     """In reads, a small group is mostly one k-mer, with a few copies that have an error."""
     first, middle, last = pairs.keys[start], pairs.keys[(start + stop) >> 1], pairs.keys[stop - 1]
     if stop - start <= MAX_PIVOTED and (first == middle) | (first == last) | (middle == last):
@@ -203,7 +203,7 @@ def _split_group(pairs: Pairs, spare: Pairs, start: int, stop: int, waiting: int
 
 
 @helper
-def _sort_bucket(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+def _sort_bucket(bucket: int, pairs: Keyed, spare: Keyed, partition: Partition, starts: I64) -> None:
     """Split a bucket of `spare` into small groups in `pairs`, then finish by insertion sort."""
     start, stop = starts[bucket * partition.stripes], starts[(bucket + 1) * partition.stripes]
     group = _split_by_digit(pairs, spare, start, stop, -1)
@@ -227,14 +227,14 @@ def _sort_bucket(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, 
 
 
 @kernel
-def _sort_bucket_of_keys(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+def _sort_bucket_of_keys(bucket: int, pairs: Keyed, spare: Keyed, partition: Partition, starts: I64) -> None:
     """For each bucket: sort its keys."""
-    to, source = Pairs(pairs.keys, pairs.values, False), Pairs(spare.keys, spare.values, False)
+    to, source = Keyed(pairs.keys, pairs.values, False), Keyed(spare.keys, spare.values, False)
     _sort_bucket(bucket, to, source, partition, starts)
 
 
 @kernel
-def _sort_bucket_of_pairs(bucket: int, pairs: Pairs, spare: Pairs, partition: Partition, starts: I64) -> None:
+def _sort_bucket_of_pairs(bucket: int, pairs: Keyed, spare: Keyed, partition: Partition, starts: I64) -> None:
     """For each bucket: sort its keys with their values."""
-    to, source = Pairs(pairs.keys, pairs.values, True), Pairs(spare.keys, spare.values, True)
+    to, source = Keyed(pairs.keys, pairs.values, True), Keyed(spare.keys, spare.values, True)
     _sort_bucket(bucket, to, source, partition, starts)

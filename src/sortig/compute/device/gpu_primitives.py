@@ -1,6 +1,6 @@
 """Launches the two operations in which threads cooperate, and so are written in CUDA: scan and sort."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,9 +12,8 @@ SORT_THREADS, KEYS_PER_THREAD = 256, 16  # as in radix_sort.cu
 DIGITS = 256
 COUNTING_BLOCKS = 1024
 
-
-class Launcher(Protocol):
-    def __call__(self, file: str, name: str, shape: tuple[int, int], *args: Any) -> None: ...
+Launcher = Callable[..., None]
+"""`GpuDevice.launch`."""
 
 
 def scan(device: Device, launch: Launcher, counts: Array, sums: Array) -> None:

@@ -30,16 +30,8 @@ class Inventory(NamedTuple):
     """Why each of the other cards cannot be used."""
 
 
-def _driver_is_loaded() -> bool:
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return False
-    return True
-
-
 def _optional(query: Callable[..., Any], *arguments: Any) -> Any:
-    """None for what this kind of card does not tell."""
+    """None for what this card or driver does not tell."""
     try:
         return query(*arguments)
     except pynvml.NVMLError:
@@ -161,7 +153,6 @@ def no_gpu_error() -> MachineError:
 
 
 def driver_cuda_version() -> tuple[int, int] | None:
-    if not _driver_is_loaded():
-        return None
-    version = pynvml.nvmlSystemGetCudaDriverVersion()
-    return version // 1000, version % 1000 // 10
+    _optional(pynvml.nvmlInit)
+    version = _optional(pynvml.nvmlSystemGetCudaDriverVersion)
+    return version and (version // 1000, version % 1000 // 10)

@@ -9,6 +9,7 @@ from pathlib import Path
 from sortig.compute.kernel.arguments import signature
 from sortig.compute.kernel.language import Kernel
 from sortig.compute.kernel.nvrtc import compile_cubin, cuda_text
+from sortig.compute.limits import usable_cores
 
 OLDEST_ARCHITECTURE = "75"
 PACKAGE = Path(__file__).parents[2]
@@ -25,7 +26,7 @@ def main() -> None:
     for kernel in all_kernels():
         dtypes = tuple(array.dtypes[-1] for array in signature(kernel).arrays())
         texts.append(cuda_text(kernel, dtypes, f"{kernel.name}_checked"))
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         cubins = list(pool.map(partial(compile_cubin, architecture=OLDEST_ARCHITECTURE), texts))
     print(f"Compiled {len(cubins)} kernels and CUDA files for sm_{OLDEST_ARCHITECTURE}.")
 

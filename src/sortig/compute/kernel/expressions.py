@@ -7,20 +7,12 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
+from sortig.compute.kernel import operations
 from sortig.compute.kernel.language import MAX_ATTRIBUTES, Builtin, is_helper, is_record_class
-from sortig.compute.kernel.operations import (
-    call_builtin,
-    call_python_builtin,
-    copy_struct,
-    element,
-    field,
-    new_struct,
-    operate,
-)
+from sortig.compute.kernel.operations import operate
 from sortig.compute.kernel.scope import Scope
 from sortig.compute.kernel.structs import is_struct_class
-from sortig.compute.kernel.target import Scalar, Target
-from sortig.compute.kernel.values import Cell, Record, StructAt, exact, scalar
+from sortig.compute.kernel.target import Cell, Record, Scalar, StructAt, Target, exact, scalar
 
 OPERATIONS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -75,7 +67,7 @@ class Expressions:
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Subscript(owner, index):
-                return element(self._target, self.value(owner), self.scalar(index))
+                return operations.element(self._target, self.value(owner), self.scalar(index))
             case ast.BinOp(left, operator, right):
                 return self.operate(operator, self.value(left), self.value(right))
             case ast.UnaryOp(operator, operand):
@@ -90,7 +82,7 @@ class Expressions:
             case ast.IfExp(test, body, orelse):
                 return self._choose(test, body, orelse)
             case ast.Call(ast.Attribute(owner, "copy_from"), [source], []):
-                copy_struct(self._target, self.value(owner), self.value(source))
+                operations.copy_struct(self._target, self.value(owner), self.value(source))
                 return None
             case ast.Call():
                 return self._call(node)
@@ -98,7 +90,7 @@ class Expressions:
 
     def _attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, StructAt):
-            return field(self._target, owner, name)
+            return operations.field(self._target, owner, name)
         if isinstance(owner, Record) and name in owner.fields:
             return owner.fields[name]
         raise TypeError(f"there is no field `{name}`")
@@ -149,12 +141,12 @@ class Expressions:
         if is_struct_class(callee):
             if arguments:
                 raise TypeError(f"`{callee.__name__}` takes only keywords")
-            return new_struct(self._target, callee, keywords)
+            return operations.new_struct(self._target, callee, keywords)
         if keywords:
             raise TypeError(f"`{ast.unparse(node.func)}` is no helper or record, and takes no keywords")
         if isinstance(callee, Builtin):
-            return call_builtin(self._target, callee, arguments)
-        return call_python_builtin(self._target, callee, arguments)
+            return operations.call_builtin(self._target, callee, arguments)
+        return operations.call_python_builtin(self._target, callee, arguments)
 
 
 def _constant(value: object) -> int:

@@ -35,7 +35,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Kernel:
     function: Any
     compiled: dict[Any, Any] = field(default_factory=dict)
-    """By backend and dtypes."""
+    """Its loaded code, by backend and dtypes."""
 
     @property
     def name(self) -> str:

@@ -9,8 +9,7 @@ import numpy as np
 
 from sortig.compute.kernel.language import Builtin, wrapped
 from sortig.compute.kernel.structs import Struct, is_struct_class
-from sortig.compute.kernel.target import Array, Scalar, Target
-from sortig.compute.kernel.values import Cell, StructArray, StructAt, exact, scalar
+from sortig.compute.kernel.target import Array, Cell, Scalar, StructArray, StructAt, Target, exact, scalar
 
 IN_PYTHON: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,

@@ -4,8 +4,7 @@ import builtins
 from dataclasses import dataclass
 from typing import Any
 
-from sortig.compute.kernel.target import Scalar, Target
-from sortig.compute.kernel.values import scalar
+from sortig.compute.kernel.target import Scalar, Target, scalar
 
 Bindings = dict[str, Any] | None
 """The names that are assigned on every path to a line. None where no path leads."""

@@ -14,8 +14,7 @@ from sortig.compute.kernel.operations import copy_struct
 from sortig.compute.kernel.scope import Bindings, Scope, common
 from sortig.compute.kernel.source import definition
 from sortig.compute.kernel.structs import is_struct_class
-from sortig.compute.kernel.target import Scalar, Target
-from sortig.compute.kernel.values import Cell, Record, StructArray, StructAt, scalar
+from sortig.compute.kernel.target import Cell, Record, Scalar, StructArray, StructAt, Target, scalar
 
 
 class KernelError(Exception):

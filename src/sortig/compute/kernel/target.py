@@ -1,10 +1,14 @@
-"""What a backend must spell for a kernel to be written in its language."""
+"""What an expression stands for while it is compiled, and what a backend must spell."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import Any, Protocol
 
 import numpy as np
+
+from sortig.compute.kernel.language import wrapped
+from sortig.compute.kernel.structs import Struct
 
 Scalar = str | int
 """The name of an int64 that never changes, or a constant."""
@@ -21,75 +25,101 @@ class Array:
         return isinstance(self.size, int)
 
 
-class Target(ABC):
+@dataclass(frozen=True)
+class Record:
+    """A NamedTuple. It takes no memory: each field is a value of its own."""
+
+    fields: dict[str, Any]
+    kind: type | None = None
+
+
+@dataclass(frozen=True)
+class StructArray:
+    array: Array
+    kind: type[Struct]
+
+
+@dataclass(frozen=True)
+class StructAt:
+    """The struct whose fields start at index `first`."""
+
+    array: Array
+    kind: type[Struct]
+    first: Scalar
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An array's element or a struct's field, before it is loaded or stored."""
+
+    array: Array
+    index: Scalar
+
+
+def exact(value: Any) -> Scalar:
+    """An int. A constant keeps the value that Python gives it, however large."""
+    if not isinstance(value, Scalar):
+        raise TypeError(f"an int is needed, not {'None' if value is None else type(value).__name__}")
+    return value
+
+
+def scalar(value: Any) -> Scalar:
+    """An int as a target takes it."""
+    return wrapped(value) if isinstance(value, int) else exact(value)
+
+
+class Target(Protocol):
     """Collects one kernel's text. Control flow arrives as labels and jumps."""
 
+    checked: bool
+    head: list[str]
+    body: list[str]
+    place: str = ""
+    """The source line being written."""
+    _numbers: Iterator[int]
+
     def __init__(self, checked: bool = False) -> None:
-        self.checked = checked
-        self.head: list[str] = []
-        self.body: list[str] = []
-        self.place = ""
-        """The source line being written."""
-        self._numbers = count()
+        self.checked, self.head, self.body, self._numbers = checked, [], [], count()
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
 
-    @abstractmethod
     def item(self) -> Scalar: ...
 
-    @abstractmethod
     def scalar_parameter(self) -> Scalar: ...
 
-    @abstractmethod
     def array_parameter(self, dtype: np.dtype) -> Array: ...
 
-    @abstractmethod
     def local_array(self, size: int) -> Array: ...
 
-    @abstractmethod
     def variable(self) -> str: ...
 
-    @abstractmethod
     def get(self, variable: str) -> Scalar: ...
 
-    @abstractmethod
     def set(self, variable: str, value: Scalar) -> None: ...
 
-    @abstractmethod
     def operate(self, operation: str, *operands: Scalar) -> Scalar: ...
 
-    @abstractmethod
     def require(self, comparison: str, left: Scalar, right: Scalar, failure: str) -> None:
         """If the target is `checked`, stop the kernel unless the comparison holds."""
 
-    @abstractmethod
     def load(self, array: Array, index: Scalar) -> Scalar: ...
 
-    @abstractmethod
     def store(self, array: Array, index: Scalar, value: Scalar) -> None: ...
 
-    @abstractmethod
     def atomic(self, operation: str, array: Array, index: Scalar, *values: Scalar) -> Scalar: ...
 
-    @abstractmethod
     def across_lanes(self, operation: str, *operands: Scalar) -> Scalar: ...
 
-    @abstractmethod
     def prefetch(self, array: Array, index: Scalar) -> None: ...
 
-    @abstractmethod
     def find_byte(self, array: Array, byte: Scalar, start: Scalar, stop: Scalar) -> Scalar: ...
 
-    @abstractmethod
     def label(self, name: str) -> None:
         """Start a block, which the one before falls into."""
 
-    @abstractmethod
     def jump(self, label: str) -> None: ...
 
-    @abstractmethod
     def jump_unless(self, condition: Scalar, label: str) -> None: ...
 
-    @abstractmethod
     def text(self, name: str) -> str: ...

@@ -11,7 +11,7 @@ from typing import NamedTuple
 COPIES = 0.5, 1, 2
 MOST_BINS = 40
 STARTS = 1.0, 1.35
-"""Times the coverage that was read off. That of merged peaks lies between them."""
+"""The fit starts from these multiples of the observed coverage, which is too low if the peaks merge."""
 
 
 class Mixture(NamedTuple):

@@ -1,4 +1,4 @@
-r"""The size of the genome whose reads gave a k-mer spectrum.
+r"""The size of the genome whose reads gave a k-mer spectrum, which maps rising counts to their k-mers.
 
 k-mers |\                 homozygous
        | \   heterozygous    _
@@ -12,13 +12,13 @@ from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
 
-from sortig.counts.spectrum.ploidy import fit_diploid
+from sortig.counts.ploidy import fit_diploid
 
 CANDIDATE_PEAKS = sorted({round(2 * 1.1**step) for step in range(115)})  # 2 to 100,000
 LEAST_COVERAGE = 5
 LEAST_PEAK_OVER_VALLEY = 1.2
 LEAST_SHARE_IN_PEAK = 0.15
-"""Of all sightings, but those of high-copy peaks."""
+"""The genome's peak holds this share of the sightings outside high-copy peaks, or more."""
 FAR_BELOW = 6
 """A peak at so small a part of another's depth is no haplotype of it."""
 HIGH_COPY = 8
@@ -40,14 +40,14 @@ the second on the main peak is the heterozygous one. Between the two there is no
 
 class GenomeEstimate(NamedTuple):
     size: int
-    """Of one haplotype, without the high-copy peaks."""
+    """The bases of one haplotype, without the high-copy peaks."""
     coverage: float
     """How often a single-copy, homozygous k-mer was seen."""
     valley: int
     """The k-mers seen less often than this are taken for errors."""
     is_diploid: bool = False
     high_copy: tuple[float, ...] = ()
-    """The coverage of each such peak."""
+    """The coverage of each high-copy peak."""
 
 
 class _Peak(NamedTuple):
@@ -168,3 +168,10 @@ def _is_the_genome(spectrum: _Spectrum, peak: _Peak, high_copy: dict[float, int]
         and swamping < SWAMPING_SHARE * solid
         and too_common_for_errors < 2 * peak.kmers
     )
+
+
+def median_depth(histogram: dict[int, int]) -> int:
+    """Half of the reads' k-mers that occur twice or more have at least this count."""
+    repeated = {seen: kmers for seen, kmers in histogram.items() if seen > 1} or {1: 1}
+    sightings = list(accumulate(map(mul, repeated, repeated.values())))
+    return list(repeated)[bisect_left(sightings, sightings[-1] / 2)]
