@@ -37,7 +37,7 @@ def test_summary_changes_and_reasons_are_true(finished):
     assert "results/x/counts/kmers.npy" in changes(finished, "params")
     run = passes(snakemake(finished, "--dry-run"))
     assert "is out of date: k was 15" in run.stdout and "Forced execution" not in run.stdout
-    assert "merge.counts.recipe" in jobs(run)["merge", "x"].partition("reason:")[2]
+    assert "Params have changed" in jobs(run)["chunk", "x"].partition("reason:")[2]
     configure(finished, k=15, shards=3, gpu_memory="1GB", **SETTINGS)
     assert (
         "Nothing to be done"

@@ -30,7 +30,7 @@ RECIPES = Path(".snakemake", "sortig")
 
 class Currency:
     def __init__(self, workflow: Any, plan: Plan, is_standalone: bool) -> None:
-        self._plan, self._is_standalone = plan, is_standalone
+        self.plan, self._is_standalone = plan, is_standalone
         self._decides = workflow.is_main_process
         """A cluster's job is told what to run."""
         self._is_forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
@@ -55,11 +55,13 @@ class Currency:
             self._write_recipe(result.entry.name, result.job, anew=self._is_asked_for(result))
         receipt = read_receipt(plan.config.outdir, REPORTS, "report")
         self.report_recipe = digest(self.expected) if self._decides else ""
-        self.reports_are_due = bool(self.refusals or not receipt or receipt.recipe != self.report_recipe)
+        self.reports_are_due = bool(
+            self.needed or self.refusals or not receipt or receipt.recipe != self.report_recipe
+        )
         self._write_recipe(REPORTS, "report", anew=self.reports_are_due and self._decides)
 
     def recipe_path(self, name: str, job: str) -> Path:
-        return RECIPES / digest(str(self._plan.config.outdir))[:8] / name / f"{job}.recipe"
+        return RECIPES / digest(str(self.plan.config.outdir))[:8] / name / f"{job}.recipe"
 
     def _write_recipe(self, name: str, job: str, *, anew: bool) -> None:
         if not (path := self.recipe_path(name, job)).exists() or anew:
@@ -78,7 +80,7 @@ class Currency:
         return ""
 
     def _begin(self, *, is_dry: bool, locks: bool) -> None:
-        config, state = self._plan.config, self._state
+        config, state = self.plan.config, self._state
         for result in self._results if self._is_forced else self.needed:
             refuse_foreign_result(result, state.receipt(result), result.jobs(self.shards(result)))
         refuse_foreign_reports(config.outdir)
@@ -105,13 +107,13 @@ class Currency:
     def expected(self) -> list[Expected]:
         return [
             replace(
-                expect(self._plan, entry, self.shards),
+                expect(self.plan, entry, self.shards),
                 refusal=self.refusals.get(name, ""),
                 warnings=self._state.warnings(entry)
                 if self._is_standalone and name not in self.refusals
                 else [],
             )
-            for name, entry in self._plan.config.entries.items()
+            for name, entry in self.plan.config.entries.items()
         ]
 
     def shards(self, result: Result) -> int:

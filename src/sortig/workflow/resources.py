@@ -25,11 +25,11 @@ class Resources:
         self._config, self._is_standalone, self._settings = config, is_standalone, workflow.resource_settings
         self._guess, self._cores = cache(self._guess_bases), self._settings.cores or 1
         self._waiting_bases = sum(map(self._guess, waiting))
-        # A dry run has its own executor, but the settings of the one that it stands for.
+        # A dry run has its own executor. Of a cluster's that it stands for, only `use_threads` shows.
         self.on_cluster: bool = bool(workflow.executor_plugin) and (
             workflow.non_local_exec
             or workflow.remote_exec
-            or (workflow.dryrun and bool(workflow.executor_settings))
+            or (workflow.dryrun and workflow.execution_settings.use_threads)
         )
         self.uses_conda = any(
             str(method) == "conda" for method in workflow.deployment_settings.deployment_method

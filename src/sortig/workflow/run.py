@@ -54,9 +54,6 @@ class Run:
                 check_repeats(Path(path).read_text(errors="replace"), path, self.config.entries)
             for argument in workflow.config_settings.config_args or ():
                 check_repeats(argument.replace("=", ": ", 1), "--config", self.config.entries)
-            asked = workflow.dag_settings
-            if not (asked and (asked.forceall or re.search("ingest|compress", " ".join(asked.forcerun)))):
-                keep_lost_files(located)
         self.plan = Plan(located)
         self.compiler: object = None
         """The process that compiles kernels ahead, which ends with this reference."""
@@ -65,11 +62,19 @@ class Run:
     @plain_errors()
     def currency(self) -> Currency:
         """Made on first use: while the rules are read, Snakemake has yet to say how it will run them."""
+        asked = self.workflow.dag_settings
+        rereads = asked.forceall or re.search("ingest|compress", " ".join(asked.forcerun))
+        if self.workflow.is_main_process and not rereads:
+            keep_lost_files(self.plan.config)
+            self.plan = Plan(self.plan.config)
         return Currency(self.workflow, self.plan, self.is_standalone)
 
     def result(self, job: str, wildcards: Wildcards) -> Result:
         """The one that a job of this pattern makes or leads to."""
-        name, results = JobName.parse(job.format(**wildcards)), self.plan.results[wildcards["dataset"]]
+        name, results = (
+            JobName.parse(job.format(**wildcards)),
+            self.currency.plan.results[wildcards["dataset"]],
+        )
         match name.rule:
             case "ingest":
                 job = "compress"
