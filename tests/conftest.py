@@ -5,7 +5,6 @@ from strict_device import BoundedDevice, StrictDevice
 
 from sortig import Engine
 from sortig.compute.device.probe import usable_gpus
-from sortig.compute.telemetry import Recorder
 
 os.environ.setdefault("SORTIG_CHECK_BOUNDS", "1")
 
@@ -30,8 +29,8 @@ def device(request):
         with Engine("gpu", threads=2).device(BUDGET) as gpu:
             yield gpu
     else:
-        yield (cpu := StrictDevice(BUDGET, 2, Recorder()))
-        cpu.close()
+        with StrictDevice(BUDGET, 2) as cpu:
+            yield cpu
 
 
 @pytest.fixture

@@ -159,10 +159,10 @@ def test_a_piece_that_meets_a_wall_is_extended_again(tmp_path, engine, monkeypat
         random_bases(rng, 600) + "".join(diverged(rng, unit, 0.1) for _ in range(3)) + random_bases(rng, 600)
     )
     genomes = [target], [diverged(rng, target, 0.05)]
-    settled = aligned_pairs(alignments(tmp_path, *genomes, engine))
+    complete = aligned_pairs(alignments(tmp_path, *genomes, engine))
     monkeypatch.setattr(gapped, "MOST_ROUNDS", 1)
     assert (
-        len(set(settled)) == len(settled) > len(aligned_pairs(alignments(tmp_path, *genomes, engine))) + 100
+        len(set(complete)) == len(complete) > len(aligned_pairs(alignments(tmp_path, *genomes, engine))) + 100
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 
@@ -168,3 +169,13 @@ def test_jobs_side_by_side_share_the_host_memory(machine):
             return device.budget // GIB
 
     assert Engine("cpu", threads=4).side_by_side({"a": (budget, 0.75), "b": (budget, 0.25)}) == [45, 15]
+
+
+def test_memory_is_pinned_only_while_half_of_the_cgroup_s_limit_stays_free(machine, monkeypatch):
+    gpu = pytest.importorskip("sortig.compute.device.gpu")
+    for call in "hostRegister", "hostUnregister":
+        monkeypatch.setattr(gpu.cupy.cuda.runtime, call, lambda *_: None)
+    machine("0::/\n", {"memory.max": 8 * MB, "memory.stat": f"anon {2 * MB}"})
+    with CpuDevice(0, 1) as host:
+        pinned = [gpu.GpuDevice.pin(host, np.ones(size, np.uint8)) for size in (2 * MB, 2 * MB + 1)]
+    assert [isinstance(values, gpu.Pinned) for values in pinned] == [True, False]

@@ -52,7 +52,5 @@ def repeat_item(item: int, rows: Rows, first: int) -> None:
 
 def test_rows_that_overflow_the_room_come_in_parts(device, monkeypatch):
     monkeypatch.setattr(device, "room", lambda: 1 << 15)
-    (found,) = downloaded_rows(
-        device, lambda part, rows: device.run(repeat_item, len(part), rows, part.start), range(150), 1, 0
-    )
+    (found,) = downloaded_rows(device, repeat_item, range(150), 1)
     assert np.bincount(found).tolist() == list(range(150))

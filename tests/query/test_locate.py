@@ -12,8 +12,7 @@ from sortig import Engine
 from sortig.index import occurrences as locating
 from sortig.index import search
 from sortig.index.bed import locate_bed
-from sortig.index.matches import QUERY_SHIFT
-from sortig.index.resident import POSITION_BITS
+from sortig.index.matches import POSITION_BITS, QUERY_SHIFT
 from sortig.index.spill import sorted_chunks
 from sortig.sort.table import NAMED_SEEDS, TableSettings
 

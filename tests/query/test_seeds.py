@@ -10,7 +10,7 @@ from support import build
 
 import sortig
 from sortig import Engine
-from sortig.index import seeds
+from sortig.index import search, seeds
 from sortig.sort.table import NAMED_SEEDS, TableSettings
 
 CPU = Engine("cpu", threads=2)
@@ -58,7 +58,7 @@ def test_seed_table_equals_brute_force(tmp_path, engine, name, step, skip):
 )
 def test_seed_hits_equal_brute_force(tmp_path, monkeypatch, settings, transition):
     monkeypatch.setattr(seeds, "CHUNK_LOOKUPS", 1000)
-    monkeypatch.setattr(seeds, "MAX_CANDIDATES", 5000)
+    monkeypatch.setattr(search, "MAX_CANDIDATES", 5000)
     records = awkward_records(4)
     index, skip = seeded(tmp_path, records, **settings), settings.get("skip_lowercase", False)
     query = with_transitions(records["chr1"][2500:3350] + records["chr2"])

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.genomes import Genome, Pair
-from sortig.alignment.seeds import Seeding, keyed_windows, windows_before
+from sortig.alignment.seeds import Seeded, Seeding, keyed_windows, windows_before
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
+from sortig.compute.device.rows import column_of
 from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.sequence.packed import mix
 
@@ -39,11 +39,11 @@ def draw_window(item: int, windows: U64, before: I64, first: int, draws: int, sa
     starts[item] = 64 * word + trailing_zeros(bits)
 
 
-def forecast_hits(device: Device, pair: Pair, seeding: Seeding) -> Forecast:
+def forecast_hits(device: Device, seeding: Seeding) -> Forecast:
     """It is exact if both genomes are small enough to be their own samples."""
     weight = seeding.care.bit_count()
-    targets, target_count = _sample(device, pair.target, seeding, seeding.target_windows, strands=1)
-    queries, query_count = _sample(device, pair.query, seeding, seeding.query_windows, strands=2)
+    targets, target_count = _sample(device, seeding, seeding.target)
+    queries, query_count = _sample(device, seeding, seeding.query)
     if not target_count or not query_count:
         return Forecast(0, 0)
     keys, copies = np.unique(targets, return_counts=True)
@@ -53,20 +53,18 @@ def forecast_hits(device: Device, pair: Pair, seeding: Seeding) -> Forecast:
         at = np.minimum(keys.searchsorted(sought), len(keys) - 1)
         hits += int(copies[at][keys[at] == sought].sum())
     pairs = target_count * query_count
-    return Forecast(
-        hits * pairs // (len(targets) * len(queries)), pairs * len(changes) // 4**weight + query_count
-    )
+    by_chance = pairs * len(changes) // 4**weight
+    return Forecast(hits * pairs // (len(targets) * len(queries)), by_chance + query_count)
 
 
-def _sample(
-    device: Device, genome: Genome, seeding: Seeding, windows: U64, strands: int
-) -> tuple[np.ndarray, int]:
+def _sample(device: Device, seeding: Seeding, side: Seeded) -> tuple[np.ndarray, int]:
     """The sorted keys of some windows, and the number of all."""
+    _, windows, strands = side
     before, total = windows_before(device, windows)
     draws, keys = min(total, SAMPLED_WINDOWS), [np.empty(0, np.uint64)]
     for part in device.slices(draws, BYTES_PER_WINDOW):
-        starts = device.empty(part.stop - part.start, np.int64)
-        device.run(draw_window, len(starts), windows, before, part.start, draws, strands, starts)
-        found = keyed_windows(device, genome, seeding, seeding.care.bit_count(), 0, starts, strands)
+        count = part.stop - part.start
+        starts = column_of(device, draw_window, count, np.int64, windows, before, part.start, draws, strands)
+        found = keyed_windows(device, seeding, side, seeding.care.bit_count(), 0, starts)
         keys.append(device.download(found.keys))
     return np.sort(np.concatenate(keys)), strands * total

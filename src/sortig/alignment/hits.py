@@ -7,7 +7,6 @@ Hits grow with the product of the genomes' sizes, and nearly all fail. So each p
 3. Its extension scores enough, or is too long to finish here.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +15,21 @@ from sortig.alignment.genomes import Pair
 from sortig.alignment.seeds import (
     FLANK_WORDS,
     LEFT_WORDS,
+    KeyedWindows,
     Seeding,
-    SeedTable,
-    Windows,
+    TargetTable,
     are_windows,
     flank_word,
     seed_matches,
-    seed_table,
     sorted_windows,
+    target_table,
     window_parts,
 )
 from sortig.alignment.settings import AlignmentSettings
-from sortig.alignment.ungapped import extend
+from sortig.alignment.ungapped import extend_hit
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
+from sortig.compute.device.rows import Rows, column_of, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import I32, I64, helper, kernel, local, lsr, popcount
 from sortig.sequence.packed import joined
 from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, differing
@@ -67,8 +66,8 @@ class Bound(NamedTuple):
 
 
 class Join(NamedTuple):
-    table: SeedTable
-    windows: Windows
+    table: TargetTable
+    windows: KeyedWindows
     items: I64
     """Those before each window. The items of one window take turns through its buckets."""
     variants: int
@@ -95,7 +94,7 @@ def _add_word(bound: Bound, optimism: Optimism, difference: int) -> Bound:
 
 
 @helper
-def _may_pass(pair: Pair, optimism: Optimism, table: SeedTable, entry: int, flanks: I64) -> bool:
+def _may_pass(pair: Pair, optimism: Optimism, table: TargetTable, entry: int, flanks: I64) -> bool:
     at, start = FLANK_WORDS * entry, Bound(0, 0, 0)
     near = _add_word(start, optimism, table.flanks[at] ^ flanks[0])
     middle = _add_word(near, optimism, table.flanks[at + 1] ^ flanks[1])
@@ -107,11 +106,9 @@ def _may_pass(pair: Pair, optimism: Optimism, table: SeedTable, entry: int, flan
 
 
 @helper
-def _is_first_hit(seeding: Seeding, table: SeedTable, entry: int, query: int, flanks: I64) -> bool:
-    near, far = (
-        table.flanks[FLANK_WORDS * entry] ^ flanks[0],
-        table.flanks[FLANK_WORDS * entry + 1] ^ flanks[1],
-    )
+def _is_first_hit(seeding: Seeding, table: TargetTable, entry: int, query: int, flanks: I64) -> bool:
+    near = table.flanks[FLANK_WORDS * entry] ^ flanks[0]
+    far = table.flanks[FLANK_WORDS * entry + 1] ^ flanks[1]
     if not seed_matches(seeding, near):
         return False
     for back in range(1, seeding.span):
@@ -164,11 +161,9 @@ def sift_hits(
             kept += _is_first_hit(seeding, table, queue[at], query, flanks)
         for at in range(kept):
             target = table.ends[queue[at]]
-            extension = extend(pair, target, query, FIRST_SCAN, FIRST_SCAN)
-            if (
-                extension.score >= pair.scores.hspthresh
-                or max(extension.scanned_left, extension.scanned_right) == FIRST_SCAN
-            ):
+            extension = extend_hit(pair, target, query, FIRST_SCAN, FIRST_SCAN)
+            is_unfinished = max(extension.scanned_left, extension.scanned_right) == FIRST_SCAN
+            if extension.score >= pair.scores.hspthresh or is_unfinished:
                 row = new_row(found)
                 set_cell(found, row, 0, target)
                 set_cell(found, row, 1, query)
@@ -182,52 +177,38 @@ def optimism_of(settings: AlignmentSettings) -> Optimism:
 
 
 def find_hits(
-    device: Device, pair: Pair, seeding: Seeding, settings: AlignmentSettings, shard: int = 0, shards: int = 1
+    device: Device, pair: Pair, seeding: Seeding, settings: AlignmentSettings, shard: int, shards: int
 ) -> np.ndarray:
     """The hits of a shard of the query that pass: a row of their ends in each genome."""
-    recorder, words = device.recorder, len(seeding.query_windows)
+    recorder, words = device.recorder, len(seeding.query.windows)
     own = slice(words * shard // shards, words * (shard + 1) // shards)
-    whole = slice(0, len(seeding.target_windows))
-    target_parts = list(window_parts(device, seeding.target_windows, whole, TARGET_BYTES_PER_WINDOW))
-    query_parts = list(window_parts(device, seeding.query_windows, own, 2 * QUERY_BYTES_PER_WINDOW))
+    whole = slice(0, len(seeding.target.windows))
+    target_parts = list(window_parts(device, seeding.target.windows, whole, TARGET_BYTES_PER_WINDOW))
+    query_parts = list(window_parts(device, seeding.query.windows, own, 2 * QUERY_BYTES_PER_WINDOW))
     found, optimism = [np.empty((2, 0), np.int64)], optimism_of(settings)
+    joins, at_once = len(target_parts) * len(query_parts), ITEMS_PER_LANE * device.lockstep
+
+    def sift(table: TargetTable, words: slice, count: int, number: int) -> None:
+        with recorder.stage("query", items=2 * count):
+            join = _join(device, seeding, table, words)
+        with recorder.stage("extend"):
+            items = range(device.item(join.items, -1))
+            for first in items[::at_once]:
+                part = items[first : first + at_once]
+                found.append(downloaded_rows(device, sift_hits, part, 2, pair, seeding, optimism, join))
+                recorder.progress(f"seed hits: {(number + part.stop / len(items)) / joins:.1%}")
+
     for target_number, (target_words, count) in enumerate(target_parts):
         with recorder.stage("table", items=count):
-            table = seed_table(device, pair.target, seeding, target_words, count)
-        for query_number, (query_words, count) in enumerate(query_parts):
-            with recorder.stage("query", items=2 * count):
-                join = _join(device, pair, seeding, table, query_words)
-            done = target_number * len(query_parts) + query_number
-            with recorder.stage("extend"):
-                for hits, share in _passing_hits(device, pair, seeding, optimism, join):
-                    found.append(hits)
-                    recorder.progress(
-                        f"seed hits: {(done + share) / len(target_parts) / len(query_parts):.1%}"
-                    )
-            del join
+            table = target_table(device, seeding, target_words, count)
+        for number, query_part in enumerate(query_parts, target_number * len(query_parts)):
+            sift(table, *query_part, number)
         del table
     return np.hstack(found)
 
 
-def _join(device: Device, pair: Pair, seeding: Seeding, table: SeedTable, words: slice) -> Join:
-    windows = sorted_windows(
-        device, pair.query, seeding, table.key_bases, seeding.query_windows, words, strands=2
-    )
+def _join(device: Device, seeding: Seeding, table: TargetTable, words: slice) -> Join:
+    windows = sorted_windows(device, seeding, seeding.query, table.key_bases, words)
     join = Join(table, windows, device.empty(0, np.int64), 1 + seeding.transitions * table.key_bases)
-    counts = device.empty(len(windows.keys), np.int32)
-    device.run(count_items, len(counts), join, counts)
+    counts = column_of(device, count_items, len(windows.keys), np.int32, join)
     return join._replace(items=device.offsets(counts)[0])
-
-
-def _passing_hits(
-    device: Device, pair: Pair, seeding: Seeding, optimism: Optimism, join: Join
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Some at a time, with the share of the join that is done."""
-
-    def launch(part: range, found: Rows) -> None:
-        device.run(sift_hits, len(part), found, part.start, pair, seeding, optimism, join)
-
-    items, at_once = device.item(join.items, -1), ITEMS_PER_LANE * device.lockstep
-    for first in range(0, items, at_once):
-        part = range(first, min(first + at_once, items))
-        yield downloaded_rows(device, launch, part, 2, expected=len(part)), part.stop / items

@@ -13,7 +13,7 @@ WAYPOINT_SPACING = 1024
 NO_NODE = -1
 
 
-class Nodes(NamedTuple):
+class NodeTable(NamedTuple):
     """Each HSP's anchor, best first. Then waypoints along the long HSPs, so that those extend in parallel."""
 
     target: I64
@@ -23,12 +23,12 @@ class Nodes(NamedTuple):
 
 
 @helper
-def _first_slot(nodes: Nodes, target: int, query: int) -> int:
+def _first_slot(nodes: NodeTable, target: int, query: int) -> int:
     return mix(target + (query << 32)) & len(nodes.slots) - 1
 
 
 @helper
-def node_at(nodes: Nodes, target: int, query: int) -> int:
+def node_at(nodes: NodeTable, target: int, query: int) -> int:
     slot = _first_slot(nodes, target, query)
     while True:
         node = nodes.slots[slot]
@@ -38,15 +38,15 @@ def node_at(nodes: Nodes, target: int, query: int) -> int:
 
 
 @kernel
-def enter_node(node: int, nodes: Nodes) -> None:
+def enter_node(node: int, nodes: NodeTable) -> None:
     """For each node: take a free slot. No two are the same vertex, since a diagonal's HSPs do not overlap."""
     slot = _first_slot(nodes, nodes.target[node], nodes.query[node])
     while atomic_cas(nodes.slots, slot, NO_NODE, node) != NO_NODE:
         slot = slot + 1 & len(nodes.slots) - 1
 
 
-def place_nodes(hsps: Hsps) -> tuple[np.ndarray, np.ndarray]:
-    """Their target cursors and their query cursors. Each lies strictly within its HSP."""
+def place_nodes(hsps: Hsps) -> NodeTable:
+    """On the host, with no hash table. Each lies strictly within its HSP."""
     before, after = (hsps.anchor - 1) // WAYPOINT_SPACING, (hsps.length - 1 - hsps.anchor) // WAYPOINT_SPACING
     counts = before + after
     owners = np.repeat(np.arange(len(counts)), counts)
@@ -55,11 +55,11 @@ def place_nodes(hsps: Hsps) -> tuple[np.ndarray, np.ndarray]:
     target, query = (
         np.r_[starts + hsps.anchor, starts[owners] + offsets] for starts in (hsps.target, hsps.query)
     )
-    return target, query
+    return NodeTable(target, query, np.empty(0, np.int32))
 
 
-def upload_nodes(device: Device, target: np.ndarray, query: np.ndarray) -> Nodes:
-    slots = device.full(2 << len(target).bit_length(), NO_NODE, np.int32)
-    nodes = Nodes(device.upload(target), device.upload(query), slots)
-    device.run(enter_node, len(target), nodes)
+def upload_nodes(device: Device, on_host: NodeTable) -> NodeTable:
+    slots = device.full(2 << len(on_host.target).bit_length(), NO_NODE, np.int32)
+    nodes = NodeTable(device.upload(on_host.target), device.upload(on_host.query), slots)
+    device.run(enter_node, len(nodes.target), nodes)
     return nodes

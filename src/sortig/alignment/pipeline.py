@@ -1,4 +1,4 @@
-"""Rules `seed` and `align`: one query against one target."""
+"""One query against one target: the seed hits of each shard, then their extension into alignments."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -102,16 +102,13 @@ class Aligner:
 
     def _hits(self, device: Device, pair: Pair, seeding: Seeding, shard: int, shards: int) -> np.ndarray:
         with self.recorder.stage("forecast"):
-            forecast = forecast_hits(device, pair, seeding)
-        log.info(
-            f"{self.query.name}: about {forecast.hits:,} seed hits lie ahead"
-            + (f", in {shards} shards" if shards > 1 else "")
-        )
+            forecast = forecast_hits(device, seeding)
+        in_shards = f", in {shards} shards" if shards > 1 else ""
+        log.info(f"{self.query.name}: about {forecast.hits:,} seed hits lie ahead{in_shards}")
         if forecast.is_mostly_repeats:
             self.recorder.warn(
-                f"{self.query.name}: repeats make most of its {forecast.hits:.1e} seed hits, "
-                "which slows the run; "
-                "soft-mask both genomes (RepeatMasker, WindowMasker or tantan), "
+                f"{self.query.name}: repeats make most of its {forecast.hits:.1e} seed hits, which slows the "
+                "run; soft-mask both genomes (RepeatMasker, WindowMasker or tantan), "
                 "or thin the seeds with step and transition: false"
             )
         with self.recorder.stage("seed", items=forecast.hits // shards):

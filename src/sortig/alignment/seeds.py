@@ -13,6 +13,7 @@ from sortig.alignment.genomes import Genome, Pair, kind_at
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
+from sortig.compute.device.rows import column_of
 from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
 from sortig.sequence.bits import bit_at, count_bits, set_positions
 from sortig.sequence.views import differing, first_position, read_word, reverse_cursor
@@ -21,23 +22,31 @@ MAX_KEY_BASES = 14
 LEFT_WORDS, FLANK_WORDS = 3, 5
 
 
+class Seeded(NamedTuple):
+    """A genome and its seed windows."""
+
+    genome: Genome
+    windows: U64
+    """A bit at the first position of each window that may be a seed."""
+    strands: int
+
+
 class Seeding(NamedTuple):
     span: int
     care: int
     """The low bit of each base under a 1 of the seed."""
     transitions: int
     """How many of those bases may differ by a transition."""
-    target_windows: U64
-    query_windows: U64
-    """A bit at the first position of each window that may be a seed."""
+    target: Seeded
+    query: Seeded
 
 
-class Windows(NamedTuple):
+class KeyedWindows(NamedTuple):
     keys: U64
     ends: I64
 
 
-class SeedTable(NamedTuple):
+class TargetTable(NamedTuple):
     key_bases: int
     """A small table is keyed by fewer bases than the seed has."""
     buckets: U32
@@ -54,12 +63,8 @@ def is_window(windows: U64, end: int, span: int) -> bool:
 
 @helper
 def are_windows(seeding: Seeding, target: int, query: int) -> bool:
-    span = seeding.span
-    return (
-        target >= span
-        and is_window(seeding.target_windows, target, span)
-        and is_window(seeding.query_windows, query, span)
-    )
+    span, ours, theirs = seeding.span, seeding.target.windows, seeding.query.windows
+    return target >= span and is_window(ours, target, span) and is_window(theirs, query, span)
 
 
 @helper
@@ -103,7 +108,7 @@ def mark_windows(word: int, genome: Genome, span: int, step: int, windows: U64) 
 
 @kernel
 def key_window(
-    item: int, genome: Genome, seeding: Seeding, key_bases: int, first: int, starts: I64, out: Windows
+    item: int, genome: Genome, seeding: Seeding, key_bases: int, first: int, starts: I64, out: KeyedWindows
 ) -> None:
     """For each window, then for each one's reverse complement if there is room: its end and its key."""
     if item < len(starts):
@@ -123,26 +128,25 @@ def start_buckets(item: int, keys: U64, buckets: U32) -> None:
 
 
 @kernel
-def copy_flanks(item: int, genome: Genome, table: SeedTable) -> None:
+def copy_flanks(item: int, genome: Genome, table: TargetTable) -> None:
     """For each window of a table: the words around its end."""
     for number in range(FLANK_WORDS):
         table.flanks[FLANK_WORDS * item + number] = flank_word(genome, table.ends[item], number)
 
 
 def find_windows(device: Device, pair: Pair, settings: AlignmentSettings) -> Seeding:
-    span, masks = len(settings.seed), []
-    for genome, step in (pair.target, settings.step), (pair.query, 1):
-        masks.append(device.empty(device.item(genome.bounds, -1) // 64 + 1, np.uint64))
-        device.run(mark_windows, len(masks[-1]), genome, span, step, masks[-1])
+    span, sides = len(settings.seed), []
+    for genome, step, strands in (pair.target, settings.step, 1), (pair.query, 1, 2):
+        words = device.item(genome.bounds, -1) // 64 + 1
+        windows = column_of(device, mark_windows, words, np.uint64, genome, span, step)
+        sides.append(Seeded(genome, windows, strands))
     care = sum(1 << 62 - 2 * at for at, digit in enumerate(reversed(settings.seed)) if digit == "1")
-    return Seeding(span, care, int(settings.transition), *masks)
+    return Seeding(span, care, int(settings.transition), *sides)
 
 
 def windows_before(device: Device, windows: U64) -> tuple[I64, int]:
     """For each word of a mask, and in all."""
-    counts = device.empty(len(windows), np.uint8)
-    device.run(count_bits, len(windows), windows, counts)
-    return device.offsets(counts)
+    return device.offsets(column_of(device, count_bits, len(windows), np.uint8, windows))
 
 
 def window_parts(
@@ -155,31 +159,31 @@ def window_parts(
 
 
 def keyed_windows(
-    device: Device, genome: Genome, seeding: Seeding, key_bases: int, first: int, starts: I64, strands: int
-) -> Windows:
-    count = strands * len(starts)
-    found = Windows(device.empty(count, np.uint64), device.empty(count, np.int64))
-    device.run(key_window, count, genome, seeding, key_bases, first, starts, found)
+    device: Device, seeding: Seeding, side: Seeded, key_bases: int, first: int, starts: I64
+) -> KeyedWindows:
+    count = side.strands * len(starts)
+    found = KeyedWindows(device.empty(count, np.uint64), device.empty(count, np.int64))
+    device.run(key_window, count, side.genome, seeding, key_bases, first, starts, found)
     return found
 
 
 def sorted_windows(
-    device: Device, genome: Genome, seeding: Seeding, key_bases: int, windows: U64, words: slice, strands: int
-) -> Windows:
-    keys, ends = keyed_windows(
-        device, genome, seeding, key_bases, 64 * words.start, set_positions(device, windows[words]), strands
-    )
+    device: Device, seeding: Seeding, side: Seeded, key_bases: int, words: slice
+) -> KeyedWindows:
+    starts = set_positions(device, side.windows[words])
+    keys, ends = keyed_windows(device, seeding, side, key_bases, 64 * words.start, starts)
+    del starts
     keys, ends = device.sort(keys, ends.view(np.uint64), 0, 2 * key_bases)
-    return Windows(keys, ends.view(np.int64))
+    return KeyedWindows(keys, ends.view(np.int64))
 
 
-def seed_table(device: Device, target: Genome, seeding: Seeding, words: slice, count: int) -> SeedTable:
+def target_table(device: Device, seeding: Seeding, words: slice, count: int) -> TargetTable:
     """Of the `count` windows that start in those words."""
     key_bases = min(seeding.care.bit_count(), MAX_KEY_BASES, (count.bit_length() + 1) // 2)
-    keys, ends = sorted_windows(device, target, seeding, key_bases, seeding.target_windows, words, strands=1)
+    keys, ends = sorted_windows(device, seeding, seeding.target, key_bases, words)
     buckets = device.empty(4**key_bases + 1, np.uint32)
     device.run(start_buckets, count + 1, keys, buckets)
     del keys
-    table = SeedTable(key_bases, buckets, ends, device.empty(FLANK_WORDS * count, np.uint64))
-    device.run(copy_flanks, count, target, table)
+    table = TargetTable(key_bases, buckets, ends, device.empty(FLANK_WORDS * count, np.uint64))
+    device.run(copy_flanks, count, seeding.target.genome, table)
     return table

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sortig.alignment.gapped import Paths
+from sortig.alignment.gapped import AlignedPaths
 from sortig.compute.engine import Engine
 from sortig.io.folders import Folder, Product
 from sortig.io.text import write_rows
@@ -59,15 +59,13 @@ class Alignments(Product):
         )
 
 
-def dot_plot(paths: Paths, target: Dataset, query: Dataset) -> dict[str, Any]:
+def dot_plot(paths: AlignedPaths, target: Dataset, query: Dataset) -> dict[str, Any]:
     """The best alignments as lines between positions: target start and end, query start and end."""
     best = np.sort(np.argsort(-paths.score, kind="stable")[:MOST_LINES])
     first, last = paths.bounds[best], paths.bounds[best + 1] - 1
-    ends = [
-        end
-        for cursors in (paths.target, paths.query)
-        for end in (cursors[first], cursors[last] + paths.length[last])
-    ]
+    ends = []
+    for cursors in paths.target, paths.query:
+        ends += [cursors[first], cursors[last] + paths.length[last]]
     return {"lines": np.abs(ends).T.tolist(), "target": _records(target), "query": _records(query)}
 
 
@@ -85,16 +83,14 @@ def _records(records: Dataset) -> dict[str, Any]:
 
 
 def summarise(queries: list[dict[str, Any]], engine: Engine) -> Product:
-    """Rule `alignments`. `queries` has the summary of each `align` job."""
+    """The table of a study's alignments. `queries` has the summary of each `align` job."""
     recorder, folder = engine.recorder, Folder.temporary(engine.tmp_dir)
     with recorder.stage("write", items=len(queries)), folder.create("alignments.tsv") as file:
         write_rows(file, [("dataset", "alignments", "aligned_bases", "identity")])
         for own in queries:
             recorder.keep_warnings(own)
-            write_rows(
-                file,
-                [(own["query"], own["alignments"], own["aligned_bases"], f"{_identity([own]) or 0:.4f}")],
-            )
+            identity = _identity([own]) or 0
+            write_rows(file, [(own["query"], own["alignments"], own["aligned_bases"], f"{identity:.4f}")])
     aligned = sum(own["aligned_bases"] for own in queries)
     recorder.summary.update(
         aligned_bases=aligned,

@@ -111,7 +111,7 @@ def _times_entropy(pair: Pair, target: int, query: int, length: int, score: int)
 
 
 @helper
-def extend(pair: Pair, target: int, query: int, left_limit: int, right_limit: int) -> Extension:
+def extend_hit(pair: Pair, target: int, query: int, left_limit: int, right_limit: int) -> Extension:
     """From the ends of a hit's two windows, within their records."""
     target_start, target_end = record_around(pair.target, target - 1)
     query_start, query_end = record_around(pair.query, query - 1)
@@ -119,9 +119,8 @@ def extend(pair: Pair, target: int, query: int, left_limit: int, right_limit: in
     right = scan(pair, target, query, min(right_limit, target_end - target, query_end - query))
     score, threshold = left.score + right.score, pair.scores.hspthresh
     if threshold <= score <= 3 * threshold:
-        score = _times_entropy(
-            pair, target - left.length, query - left.length, left.length + right.length, score
-        )
+        length = left.length + right.length
+        score = _times_entropy(pair, target - left.length, query - left.length, length, score)
     return Extension(score, left.length, right.length, left.scanned, right.scanned)
 
 
@@ -160,7 +159,7 @@ def sweep_diagonal(
     if hit and diagonals[hit - 1] == diagonal:
         return
     while end < UNLIMITED:
-        extension = extend(pair, end, end - diagonal, end - reach, UNLIMITED)
+        extension = extend_hit(pair, end, end - diagonal, end - reach, UNLIMITED)
         if extension.score >= pair.scores.hspthresh:
             row, start, length = new_row(found), end - extension.left, extension.left + extension.right
             set_cell(found, row, 0, start)
@@ -182,24 +181,13 @@ def find_hsps(device: Device, pair: Pair, seeding: Seeding, hits: np.ndarray) ->
     diagonals = hits[0] - hits[1]
     order = np.lexsort((hits[0], diagonals))
     diagonals, ends = diagonals[order], hits[0][order]
-    starts = diagonals.searchsorted(
-        diagonals[[part.start for part in device.slices(len(ends), BYTES_PER_HIT)]]
-    )
+    first_hits = [part.start for part in device.slices(len(ends), BYTES_PER_HIT)]
     tables = [np.empty((HSP_COLUMNS, 0), np.int64)]
-    for start, stop in pairwise(np.unique([*starts, len(ends)])):
-        tables.append(_sweep(device, pair, seeding, diagonals[start:stop], ends[start:stop]))
+    for start, stop in pairwise(np.unique([*diagonals.searchsorted(diagonals[first_hits]), len(ends)])):
+        some = (device.upload(column[start:stop]) for column in (diagonals, ends))
+        items = range(stop - start)
+        tables.append(downloaded_rows(device, sweep_diagonal, items, HSP_COLUMNS, pair, seeding, *some))
         device.recorder.advance(stop, len(ends))
     hsps = Hsps(*np.hstack(tables))
     order = np.lexsort((hsps.target, hsps.query, -hsps.score))
     return Hsps(*(column[order] for column in hsps))
-
-
-def _sweep(
-    device: Device, pair: Pair, seeding: Seeding, diagonals: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
-    hits = device.upload(diagonals), device.upload(ends)
-
-    def launch(part: range, found: Rows) -> None:
-        device.run(sweep_diagonal, len(part), found, part.start, pair, seeding, *hits)
-
-    return downloaded_rows(device, launch, range(len(ends)), HSP_COLUMNS, expected=len(ends))

@@ -8,14 +8,16 @@
 
 Only the dead cells at a row's two ends are dropped. A piece starts and ends with a column of two bases, and
 a gap never follows a gap. If the traceback memory fills, the path to the best cell is written, and the matrix
-starts again from there: a new *leg*.
+starts again from there: a new *section*.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
+from sortig.alignment.accepted import Accepted, free_columns
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
-from sortig.alignment.nodes import NO_NODE, Nodes, node_at
-from sortig.alignment.walls import Walls, between_walls
+from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
 from sortig.compute.device.rows import Rows, new_row, set_cell
 from sortig.compute.kernel.language import (
     I16,
@@ -36,14 +38,22 @@ DEAD = -(1 << 30)
 LETTERS = N + 1
 PROFILE_STEP = 32
 COLUMN_BITS = 20
-LEG_ROWS = 1 << 14
-"""It keeps a leg's scores within 32 bits."""
+SECTION_ROWS = 1 << 14
+"""It keeps a section's scores within 32 bits."""
 MAX_EXTENT = (1 << 31) - 1
 DIAGONAL, DELETION, INSERTION = range(3)
 SOURCE, DELETION_GOES_ON, INSERTION_GOES_ON = 3, 4, 8
 """A cell's byte says where its score came from, and whether the gaps that leave it were open before it."""
 LEFTWARD = 1
 """Piece 2n runs rightwards from node n, and piece 2n + 1 leftwards."""
+
+
+class Search(NamedTuple):
+    """The genomes, and what may end or bound an extension."""
+
+    pair: Pair
+    nodes: NodeTable
+    accepted: Accepted
 
 
 class Scratch(NamedTuple):
@@ -53,7 +63,7 @@ class Scratch(NamedTuple):
     """The most columns of a row."""
     columns: int
     cells: int
-    """The most of a leg."""
+    """The most of a section."""
     scores: I32
     """By column less row, so that a cell takes the place of the one diagonally before it."""
     deletions: I32
@@ -63,6 +73,9 @@ class Scratch(NamedTuple):
     origins: I32
     """For each row: where its column 0 would be in `trace`."""
     trace: U8
+
+
+SCRATCH_DTYPES = (np.int32, np.int32, np.int32, np.int16, np.int32, np.uint8)
 
 
 class Row(NamedTuple):
@@ -77,7 +90,7 @@ class Row(NamedTuple):
 class Tasks(NamedTuple):
     pieces: I64
     ranks: I64
-    """Alignments of a lower rank are walls."""
+    """Only alignments of a lower rank bound a piece."""
     scores: I64
     links: I64
     tally: I64
@@ -94,7 +107,7 @@ class Start(NamedTuple):
     columns: int
 
 
-class Leg(NamedTuple):
+class Section(NamedTuple):
     score: int
     rows: int
     columns: int
@@ -154,42 +167,39 @@ def _fill_cells(scores: Scores, scratch: Scratch, at: Row, low: int, end: int) -
 def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first: int) -> None:
     """For PROFILE_STEP columns. Column j is reached by the query's jth letter."""
     for column in range(first + lane_number(), first + PROFILE_STEP, lane_count()):
-        theirs = (
-            letter_at(pair.query, start.sign * start.query + column - 1) if 0 < column <= start.columns else N
-        )
+        cursor = start.sign * start.query + column - 1
+        theirs = letter_at(pair.query, cursor) if 0 < column <= start.columns else N
         for ours in range(LETTERS):
             score = pair.scores.matrix[matrix_row(start.sign, ours) + theirs]
             scratch.profiles[(group * LETTERS + ours) * scratch.columns + column] = score
 
 
 @helper
-def _fill_leg(
-    pair: Pair, nodes: Nodes, walls: Walls, rank: int, scratch: Scratch, group: int, start: Start
-) -> Leg:
+def _fill_section(search: Search, rank: int, scratch: Scratch, group: int, start: Start) -> Section:
+    pair, nodes, accepted = search
     scores, sign, gaps_at = pair.scores, start.sign, group * scratch.columns
-    scores_at = group * (scratch.columns + LEG_ROWS) + LEG_ROWS
+    scores_at = group * (scratch.columns + SECTION_ROWS) + SECTION_ROWS
     longest_gap = scores.ydrop // scores.gap_extend + 1
     scratch.scores[scores_at], scratch.deletions[gaps_at] = 0, DEAD
     best = best_row = best_column = first = last = middle = used = profiled = 0
     for row in range(1, start.rows + 1):
         low, high = first, min(start.columns, last + 2 * longest_gap, first + scratch.width - 1)
-        if row == LEG_ROWS or high + PROFILE_STEP >= scratch.columns or used + scratch.width > scratch.cells:
-            return Leg(best, best_row, best_column, NO_NODE, True, used)
+        if (
+            row == SECTION_ROWS
+            or high + PROFILE_STEP >= scratch.columns
+            or used + scratch.width > scratch.cells
+        ):
+            return Section(best, best_row, best_column, NO_NODE, True, used)
         while profiled <= high:
             _add_profiles(pair, scratch, group, start, profiled)
             profiled += PROFILE_STEP
+        target = start.target + sign * row
         if rank:
-            low, high = between_walls(
-                walls, rank, start.target + sign * row, start.query, sign, low, middle, high
-            )
+            low, high = free_columns(accepted, rank, target, start.query, sign, low, middle, high)
         letter = letter_at(pair.target, sign * start.target + row - 1)
-        at = Row(
-            scores_at - row,
-            gaps_at,
-            (group * LETTERS + letter) * scratch.columns,
-            group * scratch.cells + used - low,
-        )
-        scratch.origins[group * LEG_ROWS + row] = used - low
+        profile_at = (group * LETTERS + letter) * scratch.columns
+        at = Row(scores_at - row, gaps_at, profile_at, group * scratch.cells + used - low)
+        scratch.origins[group * SECTION_ROWS + row] = used - low
         scratch.scores[at.scores + first] = scratch.deletions[at.gaps + last + 1] = DEAD
         reached, floor = min(last + 1, high), best - scores.ydrop
         if low > reached:
@@ -208,27 +218,31 @@ def _fill_leg(
         used += last + 1 - low
         if top >= best:
             best, best_row, best_column = top, row, middle
-            link = node_at(nodes, start.target + sign * row, start.query + sign * middle)
+            link = node_at(nodes, target, start.query + sign * middle)
             if link != NO_NODE:
-                return Leg(best, best_row, best_column, link, False, used)
+                return Section(best, best_row, best_column, link, False, used)
         middle = min(max(middle, first), last)
-    return Leg(best, best_row, best_column, NO_NODE, False, used)
+    return Section(best, best_row, best_column, NO_NODE, False, used)
 
 
 @helper
 def _append_runs(
-    found: Rows, task: int, scratch: Scratch, group: int, leg: Leg, rows_before: int, columns_before: int
+    found: Rows,
+    task: int,
+    scratch: Scratch,
+    group: int,
+    section: Section,
+    rows_before: int,
+    columns_before: int,
 ) -> None:
-    """Trace the leg back. A run is (task and row, column and length), counted from the piece's node."""
-    row, column, state, length = leg.rows, leg.columns, DIAGONAL, 0
+    """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
+    row, column, state, length = section.rows, section.columns, DIAGONAL, 0
     while row:
         length += state == DIAGONAL
         row, column = row - (state != INSERTION), column - (state != DELETION)
-        cell = (
-            scratch.trace[group * scratch.cells + scratch.origins[group * LEG_ROWS + row] + column]
-            if row
-            else DELETION
-        )
+        cell = DELETION
+        if row:
+            cell = scratch.trace[group * scratch.cells + scratch.origins[group * SECTION_ROWS + row] + column]
         if state == DIAGONAL:
             state = cell & SOURCE
         elif not cell & (DELETION_GOES_ON if state == DELETION else INSERTION_GOES_ON):
@@ -240,46 +254,35 @@ def _append_runs(
             length = 0
 
 
+@helper
+def _start_of(search: Search, piece: int, rows: int, columns: int) -> Start:
+    """So many rows and columns into a piece."""
+    sign = -1 if piece & LEFTWARD else 1
+    target, query = search.nodes.target[piece >> 1], search.nodes.query[piece >> 1]
+    _, target_end = record_around(search.pair.target, sign * target)
+    _, query_end = record_around(search.pair.query, sign * query)
+    rows_left = min(target_end - sign * target, MAX_EXTENT) - rows
+    columns_left = min(query_end - sign * query, MAX_EXTENT) - columns
+    return Start(target + sign * rows, query + sign * columns, sign, rows_left, columns_left)
+
+
 @kernel
-def extend_pieces(
-    item: int, found: Rows, pair: Pair, nodes: Nodes, walls: Walls, scratch: Scratch, tasks: Tasks
-) -> None:
+def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
     """For each lane: with the rest of its group, claim one task after another."""
     group, is_leader = item // lane_count(), lane_number() == 0
     while True:
         task = lanes_max(atomic_add(tasks.tally, 0, 1) if is_leader else 0)
         if task >= len(tasks.pieces):
             return
-        node, sign = tasks.pieces[task] >> 1, -1 if tasks.pieces[task] & LEFTWARD else 1
-        target, query = nodes.target[node], nodes.query[node]
-        _, target_end = record_around(pair.target, sign * target)
-        _, query_end = record_around(pair.query, sign * query)
-        most_rows, most_columns = (
-            min(target_end - sign * target, MAX_EXTENT),
-            min(query_end - sign * query, MAX_EXTENT),
-        )
         score = rows = columns = 0
         while True:
             sync_lanes()
-            leg = _fill_leg(
-                pair,
-                nodes,
-                walls,
-                tasks.ranks[task],
-                scratch,
-                group,
-                Start(
-                    target + sign * rows,
-                    query + sign * columns,
-                    sign,
-                    most_rows - rows,
-                    most_columns - columns,
-                ),
-            )
+            start = _start_of(search, tasks.pieces[task], rows, columns)
+            section = _fill_section(search, tasks.ranks[task], scratch, group, start)
             if is_leader:
-                _append_runs(found, task, scratch, group, leg, rows, columns)
-                atomic_add(tasks.tally, 1, leg.cells)
-                tasks.scores[task], tasks.links[task] = score + leg.score, leg.link
-            score, rows, columns = score + leg.score, rows + leg.rows, columns + leg.columns
-            if not leg.is_cut or not leg.rows:
+                _append_runs(found, task, scratch, group, section, rows, columns)
+                atomic_add(tasks.tally, 1, section.cells)
+                tasks.scores[task], tasks.links[task] = score + section.score, section.link
+            score, rows, columns = score + section.score, rows + section.rows, columns + section.columns
+            if not section.is_cut or not section.rows:
                 break

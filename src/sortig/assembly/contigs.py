@@ -15,16 +15,7 @@ from sortig.graph.chains import LARGEST
 from sortig.graph.compaction import Graph, degree_of, depth_of, is_circle, link
 from sortig.graph.gfa import name_prefix, put_segment_name, write_gfa
 from sortig.io.folders import Folder, Product
-from sortig.io.pages import (
-    Page,
-    begin,
-    finish,
-    literal,
-    put,
-    put_field,
-    put_ratio,
-    write_records,
-)
+from sortig.io.pages import Page, begin, finish, literal, put, put_field, put_ratio, write_records
 from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
 from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.packed import top_bases

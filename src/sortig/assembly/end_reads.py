@@ -17,24 +17,12 @@ from sortig.compute.kernel.structs import Structs
 from sortig.graph.compaction import Graph
 from sortig.io.buckets import bucket_groups
 from sortig.mapping.inserts import Insert, as_sequenced
-from sortig.mapping.placement import (
-    MAX_PLACEMENTS,
-    Placement,
-    place_read,
-)
+from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedIndex, SeedTable
 from sortig.sequence.buckets import BUCKETS, SequenceBuckets
 from sortig.sequence.packed import mix
-from sortig.sequence.views import (
-    Sequences,
-    flipped_if,
-    hash_of,
-    length_of,
-    reverse_cursor,
-    select,
-    twin_of,
-)
+from sortig.sequence.views import Sequences, flipped_if, hash_of, length_of, reverse_cursor, select, twin_of
 
 MIN_CONTIG = 200
 READS_PER_END = 160

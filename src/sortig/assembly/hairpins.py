@@ -14,15 +14,7 @@ from sortig.compute.kernel.language import U64, helper, kernel
 from sortig.graph.compaction import Graph, Nodes, depth_of, is_circle, select_nodes
 from sortig.mapping.adapters import differing_bases
 from sortig.mapping.artifacts import LEAST_ARM, end_of_arm
-from sortig.sequence.views import (
-    at_least,
-    cursor_of,
-    oriented,
-    read_word,
-    reverse_cursor,
-    twin_of,
-    views,
-)
+from sortig.sequence.views import at_least, cursor_of, oriented, read_word, reverse_cursor, twin_of, views
 
 SHALLOW = 10 * ONE_READ
 """A deeper contig's hairpin is the genome's."""

@@ -9,14 +9,7 @@ from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U32, atomic_add, atomic_cas, atomic_max, kernel, mulhi
 from sortig.graph.compaction import Nodes, join_nodes, select_nodes
 from sortig.sequence.prefixes import EMPTY, TAG, empty_slots, next_slot
-from sortig.sequence.views import (
-    canonical,
-    chunk_offsets,
-    common_prefix,
-    hash_of,
-    reverse_cursor,
-    views,
-)
+from sortig.sequence.views import canonical, chunk_offsets, common_prefix, hash_of, reverse_cursor, views
 
 ONE_READ = 256
 """Depths are fixed-point numbers: this is a depth of 1."""

@@ -60,10 +60,10 @@ class Engine:
         """How often blocks, and the parts that a graph is worked on in, are halved to save memory."""
         self.recorder = Recorder()
         self.observer: Callable[[str, Self], AbstractContextManager[Any]] = lambda *_: nullcontext()
-        """It is entered around each job, with the job's name and engine."""
+        """Makes a context that is entered around each job, from the job's name and engine."""
         self._jobs: list[tuple[str, Recorder]] = []
         self.background = ThreadPoolExecutor(1)
-        """For work that no stage waits for."""
+        """Runs work that no stage waits for."""
 
     def __enter__(self) -> Self:
         return self
@@ -151,7 +151,7 @@ class Engine:
 
     @contextmanager
     def device(self, wanted: int) -> Iterator[Device]:
-        """Its budget is the `wanted` bytes, or as much of that as `gpu_memory` and the free memory allow."""
+        """A device with a budget of `wanted` bytes, as far as `gpu_memory` and the free memory allow."""
         wanted = max(int(wanted), LEAST_WANTED)
         wanted = min(wanted, self.gpu_memory or wanted)
         with ExitStack() as stack:

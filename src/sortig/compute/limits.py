@@ -62,7 +62,7 @@ def host_memory(granted: int | None = None) -> HostMemory:
 
 
 def reuse_freed_memory() -> None:
-    """For sortig's own processes. glibc unmaps each large array, and faulting in the next one is slow."""
+    """Stop glibc from unmapping large arrays, as new pages are slow. Only sortig's own processes call it."""
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_MAX, 0)
     libc.mallopt(M_TRIM_THRESHOLD, -1)

@@ -34,7 +34,7 @@ def pair_cell(a: int, b: int) -> int:
 
 @kernel
 def tally_pairs(thread: int, threads: int, starts: I64, tables: I32, counts: I64, overlaps: Overlaps) -> None:
-    """An item is one thread's share of a slab's distinct keys."""
+    """For each thread's share of a slab's distinct keys: tally the pairs of tables that hold them."""
     keys, own = len(starts) - 1, thread * (len(overlaps.kmers) // threads)
     for key in range(keys * thread // threads, keys * (thread + 1) // threads):
         for b in range(starts[key], starts[key + 1]):

@@ -75,7 +75,7 @@ class _Spectrum:
         )
 
     def tallest(self, low: float, high: float) -> _Peak | None:
-        """By its share of the data, not its height: at high coverage a peak is wide, low and ragged."""
+        """The peak with the most sightings. Height would mislead: a deep peak is wide, low and ragged."""
         candidates = [middle for middle in CANDIDATE_PEAKS if low <= middle <= high]
         if not candidates:
             return None
@@ -158,7 +158,7 @@ def estimate_genome(histogram: dict[int, int]) -> GenomeEstimate | None:
 
 
 def _is_the_genome(spectrum: _Spectrum, peak: _Peak, high_copy: dict[float, int]) -> bool:
-    """Not if the peak is a small part of the data, or if a larger genome may hide among the errors."""
+    """False if the peak is a small part of the data, or if a larger genome may hide among the errors."""
     solid = spectrum.sightings(peak.valley)
     own = solid - sum(high_copy.values()) if high_copy else spectrum.sightings()
     swamping = sum(held for depth, held in high_copy.items() if depth > SWAMPING_DEPTH * peak.coverage)

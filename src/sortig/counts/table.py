@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sortig.compute.kernel.language import I64, U32, U64, kernel
+from sortig.compute.kernel.language import I64, U32, U64, UInt, kernel
 from sortig.compute.kernel.native import call
 from sortig.errors import SortigError
 from sortig.io.folders import UNSIGNED, Folder, Product, StrPath
 from sortig.io.products import open_product
 from sortig.sequence.letters import LETTERS, NOT_A_BASE, as_bytes, encode, pack_codes
 from sortig.sequence.packed import compare_words
-from sortig.sort.keys import KeyTable, rows_below
+from sortig.sort.keys import KeyTable, by_row, rows_below
 from sortig.sort.table import MAX_K
 
 if TYPE_CHECKING:
     import pandas as pd
 
 CHUNK_BASES = 1 << 22
+NO_ORDER = np.empty(0, np.uint32)
 
 
 class CountTable(Product):
@@ -121,12 +122,9 @@ class CountTable(Product):
             deciding = np.arange(len(codes)), (codes != reverse).argmax(axis=1)
             codes = np.where((reverse[deciding] < codes[deciding])[:, None], reverse, codes)
         keys = pack_codes(np.pad(codes, ((0, 0), (32 * self._words - self.k, 0))).ravel())
-        rows = np.empty(len(codes), np.int64)
-        call(find_rows, self.kmers.ravel(), self._words, np.empty(0, np.uint32), keys, rows)
-        counts = np.zeros(len(rows), np.int64)
-        stored = valid & (rows >= 0)
-        counts[stored] = self.counts[rows[stored]]
-        return counts
+        found = np.empty(len(codes), np.int64)
+        call(_find_counts, by_row(self.kmers.ravel(), self._words), self.counts, NO_ORDER, keys, found)
+        return found * valid
 
     def chunks(
         self, min_count: int = 1, max_count: int | None = None
@@ -181,10 +179,10 @@ def open_counts(path: StrPath) -> CountTable:
 
 
 @kernel
-def find_rows(_: int, kmers: U64, words: int, no_order: U32, keys: U64, rows: I64) -> None:
-    """One item: find each key's row in `kmers`, or -1."""
-    stored = len(kmers) // words
-    for key in range(len(rows)):
-        row = rows_below(KeyTable(kmers, words, words, 1), no_order, stored, keys, key * words)
-        is_found = row < stored and compare_words(kmers, row * words, keys, key * words, words) == 0
-        rows[key] = row if is_found else -1
+def _find_counts(_: int, kmers: KeyTable, counts: UInt, order: U32, keys: U64, found: I64) -> None:
+    """One item: find each key's count, or 0."""
+    words = kmers.words
+    for key in range(len(found)):
+        row = rows_below(kmers, order, len(counts), keys, key * words)
+        is_stored = row < len(counts) and not compare_words(kmers.data, row * words, keys, key * words, words)
+        found[key] = counts[row] if is_stored else 0

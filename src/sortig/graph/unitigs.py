@@ -11,16 +11,7 @@ from sortig.graph.counted import WANTED_BYTES_PER_BASE, counted_unitigs
 from sortig.graph.gfa import name_prefix, write_gfa
 from sortig.graph.order import numbered_by_end_kmer
 from sortig.io.folders import Folder, Product
-from sortig.io.pages import (
-    Page,
-    begin,
-    finish,
-    literal,
-    put,
-    put_field,
-    put_ratio,
-    write_records,
-)
+from sortig.io.pages import Page, begin, finish, literal, put, put_field, put_ratio, write_records
 from sortig.io.text import DEPTH_SCALE, NEWLINE
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.letters import letters_of, reserve_letters

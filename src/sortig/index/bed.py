@@ -10,7 +10,6 @@ from sortig.compute.kernel.language import I64, U8, helper, kernel
 from sortig.index.misses import Misses
 from sortig.index.names import NameList, join_names
 from sortig.index.occurrences import Located, locate_batches, unpack_hits
-from sortig.index.resident import pieces
 from sortig.index.stored import StoredIndex
 from sortig.io.queries import QueryBatch, read_queries
 from sortig.io.text import MAX_DIGITS, NEWLINE, TAB, put_number, render, render_in_order
@@ -33,7 +32,7 @@ def locate_bed(
             )
 
         rows = 1 + CHUNK_BYTES // longest_line
-        parts = (keys[first : first + count] for keys in chunks for first, count in pieces(len(keys), rows))
+        parts = (keys[first : first + rows] for keys in chunks for first in range(0, len(keys), rows))
         return render_in_order(bed, parts, engine.threads)
 
     longest_record = int(np.diff(index.records[0].bounds).max(initial=0))

@@ -1,4 +1,4 @@
-"""The kernels of `locate`.
+"""An index as kernels see it, and the kernels of `locate`.
 
 A probe is an oriented query (see `sequence/views.py`): the query as given, or its reverse complement. A hit
 is one integer, so that hits in numerical order are in the order of the output:
@@ -8,23 +8,50 @@ is one integer, so that hits in numerical order are in the order of the output:
 
 from typing import NamedTuple
 
-from sortig.compute.device.offsets import owner_of
-from sortig.compute.kernel.language import I64, U8, U32, U64, below, helper, kernel, lsr
-from sortig.index.resident import POSITION_BITS, Ranges, Resident, bucket_rows, candidate_at, window_start
+from sortig.compute.device.offsets import count_below, owner_of
+from sortig.compute.kernel.language import I64, U8, U32, U64, UInt, helper, kernel, lsr
 from sortig.sequence.letters import NOT_A_BASE
-from sortig.sequence.packed import top_bases, word_at
-from sortig.sequence.views import REVERSE, compare_bases, number_of, oriented, strand_of
+from sortig.sequence.packed import top_bases
+from sortig.sequence.views import REVERSE, compare_bases, number_of, oriented, read_word, strand_of
 
+POSITION_BITS = 39
 QUERY_SHIFT = POSITION_BITS + 1
 ANCHOR_TRIES = 32
 # A bucket this much above the mean suggests a repeat.
 CROWDED_FACTOR = 4
 
 
+class Resident(NamedTuple):
+    """The reference, the bucket table, and the permutation's rows from `first_row` on."""
+
+    bases: U64
+    size: int
+    runs: I64
+    """The start and the end of each."""
+    buckets: UInt
+    bucket_bases: int
+    span: int
+    windows: int
+    rows: UInt
+    first_row: int
+    damage: I64
+    """Set by a kernel that meets a value out of range. A full check would read the whole index."""
+
+
+class Ranges(NamedTuple):
+    """Part of a list of ranges that are laid end to end. Parts are cut evenly, however long a range is."""
+
+    lows: I64
+    """Where each range starts."""
+    offsets: I64
+    first: int
+
+
 class Probes(NamedTuple):
     bases: U64
-    """The queries end to end, and then the reverse complement of all that."""
+    """The queries end to end."""
     starts: I64
+    """Cursors."""
     lengths: I64
     """0 for a query with a non-base, which occurs nowhere."""
     first_query: int
@@ -43,18 +70,30 @@ class Hits(NamedTuple):
     found: U8
 
 
-@kernel
-def pack_strands(word: int, text: U8, codes: U8, bases: U64) -> None:
-    """For each word of the probes' bases: pack it from the queries or their reverse complement."""
-    packed = 0
-    for at in range(32 * word, 32 * word + 32):
-        code = 0
-        if at < len(text):
-            code = codes[text[at]] & 3
-        elif at < 2 * len(text):
-            code = ~codes[text[2 * len(text) - 1 - at]] & 3
-        packed = packed << 2 | code
-    bases[word] = packed
+@helper
+def window_start(index: Resident, row: int) -> int:
+    position = index.rows[row - index.first_row]
+    if 0 <= position <= index.size - index.span:
+        return position
+    index.damage[0] = 1
+    return 0
+
+
+@helper
+def bucket_rows(index: Resident, first_bucket: int, end_bucket: int) -> tuple[int, int]:
+    low = index.buckets[first_bucket]
+    high = index.buckets[end_bucket]
+    if 0 <= low <= high <= index.windows:
+        return low, high
+    index.damage[0] = 1
+    return 0, 0
+
+
+@helper
+def candidate_at(candidates: Ranges, item: int) -> tuple[int, int]:
+    """The number of the range that holds the item, and the item's value there."""
+    owner = owner_of(candidates.offsets, candidates.first + item)
+    return owner, candidates.lows[owner] + candidates.first + item - candidates.offsets[owner]
 
 
 @kernel
@@ -67,7 +106,7 @@ def place_probes(query: int, text: U8, codes: U8, bounds: I64, probes: Probes) -
         seen |= codes[text[at]]
     length = 0 if seen & NOT_A_BASE else end - start
     probes.starts[oriented(query)] = start
-    probes.starts[oriented(query, REVERSE)] = 2 * len(text) - end
+    probes.starts[oriented(query, REVERSE)] = -end
     probes.lengths[oriented(query)] = length
     probes.lengths[oriented(query, REVERSE)] = length
 
@@ -76,7 +115,7 @@ def place_probes(query: int, text: U8, codes: U8, bounds: I64, probes: Probes) -
 def prefix_rows(index: Resident, bases: U64, at: int, length: int) -> tuple[int, int]:
     """The rows of every bucket in which a window could start with these bases."""
     known = min(length, index.bucket_bases)
-    prefix = lsr(word_at(bases, at), 64 - 2 * known) if known else 0
+    prefix = lsr(read_word(bases, at), 64 - 2 * known) if known else 0
     free_bits = 2 * (index.bucket_bases - known)
     return bucket_rows(index, prefix << free_bits, (prefix + 1) << free_bits)
 
@@ -183,15 +222,21 @@ class Heads(NamedTuple):
     """The tail of a kernel's item 0."""
 
 
+@helper
+def head_key(bases: U64, cursor: int, length: int) -> int:
+    """It is never negative, so `owner_of` can bisect. Verification makes up for the bit that may be lost."""
+    return lsr(read_word(bases, cursor) & top_bases(length), 1)
+
+
 @kernel
 def read_heads(item: int, probes: Probes, heads: Heads) -> None:
     """For each short probe: its first bases, as a sort key."""
-    heads.keys[item] = word_at(probes.bases, probes.starts[heads.probes[item]]) & top_bases(heads.length)
+    heads.keys[item] = head_key(probes.bases, probes.starts[heads.probes[item]], heads.length)
 
 
 @helper
 def tail_at(index: Resident, heads: Heads, item: int) -> tuple[int, int]:
-    """A tail, or position too near its run's end for a window; and the bases left, 0 outside the run."""
+    """A tail is a position too near its run's end to start a window. Gives it and the bases left, or 0."""
     tail, per_run = heads.first_tail + item, index.span - heads.length
     run = tail // per_run
     room = heads.length + tail % per_run
@@ -199,31 +244,17 @@ def tail_at(index: Resident, heads: Heads, item: int) -> tuple[int, int]:
     return position, room if position >= index.runs[2 * run] else 0
 
 
-@helper
-def heads_below(heads: Heads, low: int, key: int, or_equal: bool) -> int:
-    high = len(heads.keys)
-    while low < high:
-        middle = (low + high) >> 1
-        if below(heads.keys[middle], key) or (or_equal and heads.keys[middle] == key):
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
 @kernel
-def find_heads(item: int, index: Resident, heads: Heads, lows: I64, sizes: I64) -> None:
+def find_heads(item: int, index: Resident, _: Probes, heads: Heads, lows: I64, sizes: I64) -> None:
     """For each position in the last k - 1 bases of a run: the range of short probes that may start there."""
     position, room = tail_at(index, heads, item)
-    low = 0
-    high = 0
+    lows[item] = sizes[item] = 0
     if room:
-        key = word_at(index.bases, position) & top_bases(heads.length)
-        low = heads_below(heads, 0, key, or_equal=False)
-        if low < len(heads.keys) and heads.keys[low] == key:
-            high = heads_below(heads, low, key, or_equal=True)
-    lows[item] = low
-    sizes[item] = max(0, high - low)
+        key = head_key(index.bases, position, heads.length)
+        last = owner_of(heads.keys, key)
+        if heads.keys[last] == key:
+            lows[item] = count_below(heads.keys, key)
+            sizes[item] = last + 1 - lows[item]
 
 
 @kernel

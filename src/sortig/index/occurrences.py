@@ -12,8 +12,7 @@ from sortig.compute.kernel.language import I64
 from sortig.compute.telemetry import MB, Recorder, log
 from sortig.errors import SortigError
 from sortig.index.degenerate import degenerate_hits
-from sortig.index.matches import QUERY_SHIFT
-from sortig.index.resident import POSITION_BITS
+from sortig.index.matches import POSITION_BITS, QUERY_SHIFT
 from sortig.index.search import Search, ample_search_bytes, least_bytes
 from sortig.index.spill import sorted_chunks
 from sortig.index.stored import StoredIndex
@@ -90,7 +89,7 @@ def _open_search(devices: ExitStack, index: StoredIndex, engine: Engine) -> Sear
 
 
 def batches_of(queries: Mapping[str, str | bytes] | Iterable[str | bytes]) -> Iterator[QueryBatch]:
-    """A query with no name is its own."""
+    """A query without a name is named by its sequence."""
     named = iter(queries.items()) if isinstance(queries, Mapping) else ((None, query) for query in queries)
     while True:
         names, text, ends = [], bytearray(), []

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from sortig.compute.device.base import Device
+from sortig.compute.kernel.language import Kernel
+from sortig.errors import SortigError
 from sortig.index import matches
-from sortig.index.matches import Heads, Hits, Probes
-from sortig.index.resident import pieces, refuse_damage, split_candidates, upload_index
+from sortig.index.matches import POSITION_BITS, Heads, Hits, Probes, Ranges, Resident
 from sortig.index.stored import StoredIndex
 from sortig.sequence.letters import ANY_CASE
-from sortig.sequence.packed import SPARE_WORDS
+from sortig.sequence.packer import pack_letters
 
 MIN_WORK_BYTES = 1 << 18
 MAX_WORK_BYTES = 1 << 30
@@ -20,6 +21,8 @@ BYTES_PER_QUERY = 192
 BYTES_PER_QUERY_BASE = 2
 BYTES_PER_CANDIDATE = 96
 MAX_CANDIDATES = 1 << 20
+ROW_SHARE = 7 / 8
+"""The permutation's share of the memory that is not for work."""
 
 
 def least_bytes(index: StoredIndex) -> int:
@@ -28,21 +31,33 @@ def least_bytes(index: StoredIndex) -> int:
 
 
 def ample_search_bytes(index: StoredIndex) -> int:
-    return least_bytes(index) + index.permutation.nbytes + 2 * MAX_WORK_BYTES
+    """With these, the whole permutation is resident."""
+    return least_bytes(index) + int(index.permutation.nbytes / ROW_SHARE) + 2 * MAX_WORK_BYTES
 
 
 class Search:
     def __init__(self, device: Device, index: StoredIndex, memory: int) -> None:
         """`memory` is at least `least_bytes(index)`."""
-        self._device = device
-        self._index = index
+        if index.bases > 1 << POSITION_BITS:
+            raise SortigError(f"{index.path}: has over 2^{POSITION_BITS} bases, too many to search; split it")
+        self._device, self._index = device, index
         spare = memory - least_bytes(index)
         self._work_bytes = min(MIN_WORK_BYTES + spare // 2, MAX_WORK_BYTES)
-        row_bytes = (spare + 2 * MIN_WORK_BYTES - self._work_bytes) * 7 // 8
+        row_bytes = int((spare + 2 * MIN_WORK_BYTES - self._work_bytes) * ROW_SHARE)
         self._slice_rows = row_bytes // index.permutation.itemsize
         self._most = min(self._work_bytes // 2 // BYTES_PER_CANDIDATE, MAX_CANDIDATES)
-        self._resident = upload_index(device, index, self._slice_rows)
-        self._codes = device.upload(ANY_CASE)
+        self._resident = Resident(
+            bases=device.upload(index.packed),
+            size=index.bases,
+            runs=device.upload(index.runs.ravel().view(np.int64)),
+            buckets=device.upload(index.buckets),
+            bucket_bases=index.bucket_bases,
+            span=len(index.pattern),
+            windows=len(index.permutation),
+            rows=device.upload(index.permutation[: self._slice_rows]),
+            first_row=0,
+            damage=device.zeros(1, np.int64),
+        )
 
     def hits(self, text: np.ndarray, bounds: np.ndarray) -> Iterator[np.ndarray]:
         """The hit keys, in no order, of the queries `text[bounds[q]:bounds[q + 1]]`."""
@@ -55,57 +70,52 @@ class Search:
 
     def _part_hits(self, text: np.ndarray, bounds: np.ndarray, first_query: int) -> Iterator[np.ndarray]:
         probes = self._make_probes(text[bounds[0] : bounds[-1]], bounds - bounds[0], first_query)
-        for first_row, rows in pieces(len(self._index.permutation), self._slice_rows):
-            self._load_rows(first_row, rows)
-            yield from self._window_hits(probes)
+        for first_row in range(0, len(self._index.permutation), self._slice_rows):
+            self._load_rows(first_row)
+            anchors = self._device.empty(len(probes.starts), np.int64)
+            yield from self.find(matches.find_windows, matches.verify_windows, len(anchors), probes, anchors)
         lengths = np.diff(bounds)
         head_lengths = np.where(lengths < self._resident.span, np.minimum(lengths, 32), 0).astype(np.uint8)
         for length in np.flatnonzero(np.bincount(head_lengths)[1:]) + 1:
             members = np.flatnonzero(np.repeat(head_lengths == length, 2)).astype(np.uint32)
-            yield from self._tail_hits(probes, self._sorted_heads(probes, members, int(length)))
+            yield from self._tail_hits(probes, members, int(length))
 
     def _make_probes(self, text: np.ndarray, bounds: np.ndarray, first_query: int) -> Probes:
         device, queries = self._device, len(bounds) - 1
-        letters = device.upload(text)
-        bases = device.empty(2 * len(text) // 32 + SPARE_WORDS, np.uint64)
+        bases = pack_letters(device, text)[0]
         starts, lengths = (device.empty(2 * queries, np.int64) for _ in range(2))
         probes = Probes(bases, starts, lengths, first_query)
-        device.run(matches.pack_strands, len(bases), letters, self._codes, bases)
-        device.run(matches.place_probes, queries, letters, self._codes, device.upload(bounds), probes)
+        device.run(matches.place_probes, queries, *map(device.upload, (text, ANY_CASE, bounds)), probes)
         return probes
 
-    def _load_rows(self, first_row: int, count: int) -> None:
+    def _load_rows(self, first_row: int) -> None:
         if first_row != self._resident.first_row:
             # Let go of one slice before the next is allocated.
             self._resident = self._resident._replace(rows=self._device.empty(0, np.uint32))
-            rows = self._device.upload(self._index.permutation[first_row : first_row + count])
+            rows = self._device.upload(self._index.permutation[first_row : first_row + self._slice_rows])
             self._resident = self._resident._replace(rows=rows, first_row=first_row)
 
-    def _window_hits(self, probes: Probes) -> Iterator[np.ndarray]:
-        device, count = self._device, len(probes.starts)
-        anchors, lows, sizes = (device.empty(count, np.int64) for _ in range(3))
-        device.run(matches.find_windows, count, self._resident, probes, anchors, lows, sizes)
-        yield from self._verified(matches.verify_windows, lows, sizes, probes, anchors)
-
-    def _sorted_heads(self, probes: Probes, members: np.ndarray, length: int) -> Heads:
-        device = self._device
+    def _tail_hits(self, probes: Probes, members: np.ndarray, length: int) -> Iterator[np.ndarray]:
+        """No window starts in the last k - 1 bases of a run, so those are looked up among the probes."""
+        device, tails = self._device, len(self._index.runs) * (self._resident.span - length)
         heads = Heads(device.empty(len(members), np.uint64), device.upload(members), length)
         device.run(matches.read_heads, len(members), probes, heads)
-        return Heads(*device.sort(heads.keys, heads.probes, low_bit=64 - 2 * length), length)
+        keys, order = device.sort(heads.keys, heads.probes, low_bit=max(63 - 2 * length, 0), high_bit=63)
+        for first in range(0, tails, self._most):
+            heads, count = Heads(keys, order, length, first), min(self._most, tails - first)
+            yield from self.find(matches.find_heads, matches.verify_tails, count, probes, heads)
 
-    def _tail_hits(self, probes: Probes, heads: Heads) -> Iterator[np.ndarray]:
-        """No window starts in the last k - 1 bases of a run, so those are looked up among the probes."""
+    def find(self, look_up: Kernel, verify: Kernel, items: int, *args: Any) -> Iterator[np.ndarray]:
+        """`look_up` gives each item a range of candidates. Yields the keys of those that `verify` accepts."""
         device, resident = self._device, self._resident
-        for first, count in pieces(len(self._index.runs) * (resident.span - heads.length), self._most):
-            lows, sizes = (device.empty(count, np.int64) for _ in range(2))
-            heads = heads._replace(first_tail=first)
-            device.run(matches.find_heads, count, resident, heads, lows, sizes)
-            yield from self._verified(matches.verify_tails, lows, sizes, probes, heads)
-
-    def _verified(self, verify: Any, lows: Any, sizes: Any, *arguments: Any) -> Iterator[np.ndarray]:
-        device, resident = self._device, self._resident
-        for candidates in split_candidates(device, lows, sizes, self._most):
-            hits = Hits(device.empty(candidates.size, np.int64), device.empty(candidates.size, np.uint8))
-            device.run(verify, candidates.size, resident, *arguments, candidates, hits)
+        lows, sizes = device.empty(items, np.int64), device.empty(items, np.int64)
+        device.run(look_up, items, resident, *args, lows, sizes)
+        offsets, total = device.offsets(sizes)
+        for first in range(0, total, self._most):
+            count = min(self._most, total - first)
+            hits = Hits(device.empty(count, np.int64), device.empty(count, np.uint8))
+            device.run(verify, count, resident, *args, Ranges(lows, offsets, first), hits)
             yield device.download(device.take(hits.keys, device.nonzero(hits.found)))
-        refuse_damage(device, resident, self._index)
+        if device.item(resident.damage, 0):
+            cause = "permutation.npy or buckets.npy holds a number that is out of range"
+            raise self._index.folder.damaged(cause)

@@ -6,19 +6,9 @@ import numpy as np
 
 from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U8, helper, kernel
-from sortig.index.resident import (
-    POSITION_BITS,
-    Ranges,
-    Resident,
-    bucket_rows,
-    candidate_at,
-    pieces,
-    refuse_damage,
-    split_candidates,
-    upload_index,
-    window_start,
-)
-from sortig.index.search import MAX_CANDIDATES, ample_search_bytes
+from sortig.index import matches
+from sortig.index.matches import POSITION_BITS, Hits, Ranges, Resident, window_start
+from sortig.index.search import Search, ample_search_bytes
 from sortig.index.stored import StoredIndex
 from sortig.sequence.letters import NOT_A_BASE, as_bytes, encode
 from sortig.sequence.packed import base_at
@@ -48,24 +38,17 @@ def seed_hits(
     codes = encode(as_bytes(query), skip_lowercase=index.softmask == "skip")
     key_offsets = np.flatnonzero([symbol == "1" for symbol in index.pattern])
     variants = 1 + len(key_offsets) if transition else 1
-    span = len(index.pattern)
+    span, most = len(index.pattern), CHUNK_LOOKUPS // variants
     in_query, in_reference = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    with engine.device(ample_search_bytes(index)) as device:
-        resident = upload_index(device, index, len(index.permutation))
-        for start, windows in pieces(len(codes) - span + 1, CHUNK_LOOKUPS // variants):
-            part = device.upload(codes[start : start + windows + span - 1])
-            seeds = QueryWindows(part, device.upload(key_offsets), variants)
-            lows, sizes = (device.empty(windows * variants, np.int64) for _ in range(2))
-            device.run(find_seeds, len(lows), resident, seeds, lows, sizes)
-            found = [np.empty(0, np.int64)]
-            for candidates in split_candidates(device, lows, sizes, MAX_CANDIDATES):
-                keys = device.empty(candidates.size, np.int64)
-                device.run(list_seed_hits, candidates.size, resident, variants, candidates, keys)
-                found.append(device.download(keys))
-            hits = np.sort(np.concatenate(found))
+    with engine.device(memory := ample_search_bytes(index)) as device:
+        search = Search(device, index, memory)
+        for start in range(0, len(codes) - span + 1, most):
+            part = codes[start : start + most + span - 1]
+            seeds = QueryWindows(device.upload(part), device.upload(key_offsets), variants)
+            found = search.find(find_seeds, list_seed_hits, (len(part) - span + 1) * variants, seeds)
+            hits = np.sort(np.concatenate([np.empty(0, np.int64), *found]))
             in_query.append(start + (hits >> POSITION_BITS))
             in_reference.append(hits & (1 << POSITION_BITS) - 1)
-        refuse_damage(device, resident, index)
     return np.concatenate(in_query), np.concatenate(in_reference)
 
 
@@ -109,7 +92,7 @@ def find_seeds(item: int, index: Resident, seeds: QueryWindows, lows: I64, sizes
         bucket = 0
         for column in range(index.bucket_bases):
             bucket = bucket << 2 | key_base(seeds, lookup, column)
-        low, high = bucket_rows(index, bucket, bucket + 1)
+        low, high = matches.bucket_rows(index, bucket, bucket + 1)
         if index.bucket_bases < len(seeds.key_offsets):
             low = first_seed_above(index, low, high, seeds, lookup, order=-1)
             high = first_seed_above(index, low, high, seeds, lookup, order=0)
@@ -118,8 +101,8 @@ def find_seeds(item: int, index: Resident, seeds: QueryWindows, lows: I64, sizes
 
 
 @kernel
-def list_seed_hits(item: int, index: Resident, variants: int, candidates: Ranges, keys: I64) -> None:
+def list_seed_hits(item: int, index: Resident, seeds: QueryWindows, candidates: Ranges, hits: Hits) -> None:
     """For each matching row: its query window and its position, as one key."""
-    lookup, row = candidate_at(candidates, item)
-    position = window_start(index, row)
-    keys[item] = (lookup // variants) << POSITION_BITS | position
+    lookup, row = matches.candidate_at(candidates, item)
+    hits.keys[item] = (lookup // seeds.variants) << POSITION_BITS | window_start(index, row)
+    hits.found[item] = 1

@@ -11,9 +11,9 @@ import os
 import resource
 import tempfile
 import threading
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -34,7 +34,7 @@ MOST_FAULTS = 32
 """Filling a huge page takes one or two faults, and the same bytes in small pages take 512."""
 
 
-class ArrayWriter:
+class ArrayWriter(AbstractContextManager["ArrayWriter"]):
     """Appends to a .npy file, new or not. `columns` makes it two-dimensional."""
 
     def __init__(self, path: Path, dtype: DTypeLike, columns: int | None = None) -> None:
@@ -45,9 +45,6 @@ class ArrayWriter:
         self._turn = threading.Semaphore(2)
         self.all_zero = True
         """Whether all that `append_sparse` was given is zero."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         try:

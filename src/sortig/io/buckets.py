@@ -7,7 +7,8 @@ the system's page cache holds as long as there is RAM to spare.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from typing import NamedTuple, Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,7 +23,7 @@ class _Held(NamedTuple):
     bounds: np.ndarray
 
 
-class BucketStore:
+class BucketStore(AbstractContextManager["BucketStore"]):
     """Columns may differ in length, as bases and their sequences do. All list their rows in one order."""
 
     def __init__(self, device: Device, dtypes: Sequence[DTypeLike], buckets: int, allowance: int) -> None:
@@ -33,9 +34,6 @@ class BucketStore:
         self._held: list[_Held] = []
         self._folder: Folder | None = None
         self._deleting: list[Future[None]] = []
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._held.clear()
@@ -86,7 +84,7 @@ class BucketStore:
                 self._device.fill(out[at : at + total], self._files(column, np.zeros_like(sizes), sizes).read)
 
     def discard(self, buckets: range) -> None:
-        """Free these buckets, once all before them have been."""
+        """Free these buckets, after all earlier ones."""
         self._held = [
             part for part in self._held if (part.bounds[:, buckets.stop] < part.bounds[:, -1]).any()
         ]
@@ -102,7 +100,7 @@ class BucketStore:
         return f"{self._folder.path}/bucket.{column}.{bucket}"
 
     def _files(self, column: int, starts: np.ndarray, sizes: np.ndarray) -> Extents:
-        """So many items of each bucket's file, from these items on."""
+        """The part of each bucket's file that holds `sizes` items from item `starts` on."""
         width = np.dtype(self._dtypes[column]).itemsize
         return Extents(
             Extent(self._path(column, bucket), width * starts.item(bucket), width * sizes.item(bucket))

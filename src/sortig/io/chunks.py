@@ -44,7 +44,6 @@ class Chunk:
             np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(size, np.int64)
         )
         self.bases, self.names, self.starts = self._out
-        self.skipped = 0
         self.crc = (0, 0)
         """The CRC-32 and the size of its part of a plain file."""
         self.in_use: Future[None] | None = None
@@ -92,7 +91,6 @@ class Chunk:
         self.names = out.names[first[1] : state.names]
         self.starts = out.starts[first[2] : state.records]
         self.starts -= first[0]
-        self.skipped = state.skipped
 
     def _parse(self, start: int, stop: int, state: ParserState) -> None:
         call(parser.parse, self.text, start, stop, state, self._out, self._flags)
@@ -155,7 +153,7 @@ class ChunkReader:
                 self.crc = crc32_combine(self.crc, *chunk.crc)
             self.text_bytes += len(chunk.text)
             self.bases += len(chunk.bases)
-            self.skipped += chunk.skipped
+            self.skipped += self._state.skipped
             self.records += len(chunk.starts)
         if cause := faults.describe_end(self._state):
             raise self._error(cause)

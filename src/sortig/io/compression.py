@@ -7,7 +7,9 @@ import re
 import sys
 from collections.abc import Generator
 from io import BufferedReader
-from typing import Any, Protocol
+from typing import Any
+
+from isal import igzip_lib
 
 HEADER_BYTES = 18
 READ_BYTES = 2**16
@@ -44,21 +46,9 @@ def is_bgzf(header: bytes) -> bool:
     return bool(_BGZF_HEADER.match(header))
 
 
-class _Decoder(Protocol):
-    @property
-    def eof(self) -> bool: ...
-    @property
-    def needs_input(self) -> bool: ...
-    @property
-    def unused_data(self) -> bytes: ...
-    def decompress(self, data: bytes, max_length: int) -> bytes: ...
-
-
-def _new_decoder(compression: str) -> tuple[_Decoder, Any]:
-    """A decoder of one member, and what it raises."""
+def _new_decoder(compression: str) -> tuple[Any, Any]:
+    """A decoder of one member, with the interface of `bz2.BZ2Decompressor`, and the error that it raises."""
     if compression == "gzip":
-        from isal import igzip_lib
-
         return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
     if compression == "bzip2":
         import bz2

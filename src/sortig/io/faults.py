@@ -29,7 +29,7 @@ _OTHER_FORMATS = (
 
 
 def other_format(head: bytes) -> str | None:
-    """What a text that starts so is, with the way out."""
+    """The format of a text with this start, and how to convert it."""
     return next((name for start, name in _OTHER_FORMATS if re.match(start, head, re.DOTALL)), None)
 
 

@@ -25,7 +25,7 @@ TABLE_CELLS = ENTRIES_AT + LITERAL_SYMBOLS
 
 class Codes(NamedTuple):
     lengths: U8
-    """Of the literal and length symbols, then of the distance symbols."""
+    """The code lengths of the literal and length symbols, then of the distance symbols."""
     literals: I32
     distances: I32
 

@@ -41,11 +41,11 @@ class Grammar(Struct):
     """FASTA, FASTQ, or 0 before the first record."""
     phase: int
     length: int
-    """Of the sequence; at most 1 in FASTA."""
+    """The sequence's length so far; at most 1 in FASTA."""
     seen: int
     """Bytes of the title or of the qualities."""
     blanks: int
-    """Since the line's last other character."""
+    """Spaces and tabs since the line's last other character."""
 
 
 class ParserState(Grammar):

@@ -126,11 +126,7 @@ def view_records(read: int, bounds: I64, shift: int, records: Sequences) -> None
 
 
 def load_records(
-    device: Device,
-    dataset: Pooled,
-    library: Library,
-    part: range,
-    excluded: Exclusions = NO_EXCLUSIONS,
+    device: Device, dataset: Pooled, library: Library, part: range, excluded: Exclusions = NO_EXCLUSIONS
 ) -> RecordBatch:
     views_by_file, masks, shifts = [], list[U64](), []
     for file, start in zip(library.files, library.starts, strict=True):

@@ -5,20 +5,11 @@ read                -----[seed]--x------------      overlap is then scored base 
           |- offset |------ overlap -----|
 """
 
-from sortig.compute.kernel.language import (
-    U64,
-    helper,
-    local,
-)
+from sortig.compute.kernel.language import U64, helper, local
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    common_prefix,
-    cursor_of,
-    length_of,
-    mismatches,
-)
+from sortig.sequence.views import common_prefix, cursor_of, length_of, mismatches
 
 MISMATCH_COST = 10
 """So a placement with a tenth of its bases wrong scores 0, and is rejected."""

@@ -56,7 +56,7 @@ def _list_bits(word: int, bits: U64, offsets: I64, positions: I64) -> None:
 
 
 def set_positions(device: Device, bits: U64) -> I64:
-    """Ascending."""
+    """The positions of the set bits, ascending."""
     counts = device.empty(len(bits), np.uint8)
     device.run(count_bits, len(bits), bits, counts)
     offsets, total = device.offsets(counts)

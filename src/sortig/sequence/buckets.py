@@ -1,7 +1,7 @@
 """Sequences, each with some numbers, dealt into buckets; and the bucket of a stretch of bases."""
 
 from collections.abc import Sequence
-from typing import Self
+from contextlib import AbstractContextManager
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,7 +22,7 @@ TEXT = 0
 
 @helper
 def bucket_of(text: U64, cursor: int, length: int) -> int:
-    """By the minimizer of the middle 32 bases or so. Both strands share it, and most neighbours do."""
+    """A hash of the minimizer of the middle 32 bases or so. Both strands and most neighbours share it."""
     width = min(length, 32 - (length & 1))
     word = read_word(text, cursor + (length - width >> 1)) & top_bases(width)
     other = reverse_complement(word)
@@ -36,7 +36,7 @@ def bucket_of(text: U64, cursor: int, length: int) -> int:
     return lsr(mix(least), 64 - BUCKET_BITS)
 
 
-class SequenceBuckets:
+class SequenceBuckets(AbstractContextManager["SequenceBuckets"]):
     def __init__(
         self, device: Device, dtypes: Sequence[DTypeLike], allowance: int, *, length: int | None = None
     ) -> None:
@@ -47,9 +47,6 @@ class SequenceBuckets:
         self.bases = np.zeros(BUCKETS, np.int64)
         """The bases in each bucket."""
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *failure: object) -> None:
         self._store.__exit__(*failure)
 
@@ -59,7 +56,7 @@ class SequenceBuckets:
         return self._store.sizes[TEXT + 1]
 
     def deal(self, sequences: Sequences, values: Sequence[Array], buckets: U64) -> None:
-        """It overwrites `buckets`, which has the bucket of each sequence."""
+        """Put each sequence in its bucket. `buckets` is overwritten."""
         device = self._device
         buckets, order = device.sort(buckets, device.arange(len(buckets), np.uint32), high_bit=BUCKET_BITS)
         bounds = device.search(buckets, np.arange(BUCKETS + 1))
@@ -80,7 +77,7 @@ class SequenceBuckets:
         self._store.put(columns, np.array([words, *[bounds] * (len(columns) - 1)]))
 
     def take(self, buckets: range) -> tuple[Sequences, list[Array]]:
-        """Remove these buckets, once all before them have been. Do not write to what is returned."""
+        """Remove these buckets, after all earlier ones. Do not write to what is returned."""
         device, store = self._device, self._store
         values = [store.read(TEXT + 1 + column, buckets) for column in range(self._values)]
         if self._length:

@@ -15,7 +15,7 @@ from sortig.sequence.reference import Reference
 
 
 class Dataset:
-    """Make one with `read_dataset`."""
+    """The packed sequences of some files. `read_dataset` makes one."""
 
     def __init__(self, name: str, reference: Folder, records: Folder, roles: Sequence[Role] = ()) -> None:
         """`records` holds a numbered folder for each file. Without `roles`, none of them is paired."""

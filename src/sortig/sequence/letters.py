@@ -63,7 +63,7 @@ def fill_letters(item: int, page: Page, sequences: Sequences, chunks: I64) -> No
 
 
 def letters_of(device: Device, sequences: Sequences) -> Callable[[Page, slice], None]:
-    """For `write_records`, if its kernel calls `reserve_letters`."""
+    """The `letters` of a `write_records` whose kernel calls `reserve_letters`."""
 
     def fill(page: Page, records: slice) -> None:
         chunks, total = chunk_offsets(device, sequences.length[records], 32)

@@ -36,7 +36,7 @@ class JoinedWords:
 
 
 class Pool:
-    """It stands in for a `Reference` wherever that is read a slice at a time."""
+    """A stand-in for a `Reference` that is read a slice at a time."""
 
     def __init__(self, folders: list[Folder]) -> None:
         self._member = lru_cache(OPEN_MEMBERS)(lambda number: Reference(folders[number]))

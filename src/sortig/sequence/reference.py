@@ -2,11 +2,12 @@
 
 import mmap
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from sortig.compute.device.cpu import CpuDevice
-from sortig.compute.kernel.language import I64, U64, helper, kernel, lsr, popcount, trailing_zeros
+from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.io.folders import Folder
 
 MASKS = ("other", "lower", "first")
@@ -30,16 +31,13 @@ class Reference:
         """The first character of each record."""
 
     def _map(self, name: str) -> np.ndarray:
-        try:
-            array = np.load(self.folder / f"{name}.npy", mmap_mode="r")
-        except ValueError as error:
-            raise self.folder.damaged(f"{name}.npy cannot be read ({error})") from None
+        array: Any = self.folder.array(f"{name}.npy", ("uint64",), None)
         if self._scattered:
-            array.base.madvise(mmap.MADV_RANDOM)
-        return np.asarray(array)
+            array.base.base.madvise(mmap.MADV_RANDOM)
+        return array
 
     def members(self) -> Iterator[tuple[int, "Reference"]]:
-        """As for a `Pool` whose only member it is."""
+        """The same as `Pool.members`, for a pool of one."""
         yield 0, self
 
     def position_of(self, bases: int) -> int:
@@ -50,39 +48,27 @@ class Reference:
         masks = (self.other, self.first, self.size // 64 + 1)
         with CpuDevice(0, threads) as device:
             counts = device.empty(-(-masks[2] // TILE_WORDS), np.int64)
-            device.run(_count_edges, len(counts), *masks, counts)
+            device.run(_list_edges, len(counts), *masks, counts, device.empty(0, np.int64))
             offsets, total = device.offsets(counts)
             edges = device.empty(total, np.int64)
             device.run(_list_edges, len(counts), *masks, offsets, edges)
         return edges.reshape(-1, 2)
 
 
-@helper
-def _starts_and_ends(other: U64, first: U64, word: int) -> tuple[int, int]:
-    follows_base = ~(other[word] << 1 | (lsr(other[word - 1], 63) if word else 1))
-    return ~other[word] & (first[word] | ~follows_base), follows_base & (first[word] | other[word])
-
-
 @kernel
-def _count_edges(tile: int, other: U64, first: U64, words: int, counts: I64) -> None:
-    """For each tile of mask words: count the starts and ends of runs."""
-    count = 0
+def _list_edges(tile: int, other: U64, first: U64, words: int, places: I64, edges: I64) -> None:
+    """For each tile of mask words: write its runs' starts and ends at its place. Without `edges`, count."""
+    at = places[tile] if len(edges) else 0
     for word in range(tile * TILE_WORDS, min((tile + 1) * TILE_WORDS, words)):
-        starts, ends = _starts_and_ends(other, first, word)
-        count += popcount(starts) + popcount(ends)
-    counts[tile] = count
-
-
-@kernel
-def _list_edges(tile: int, other: U64, first: U64, words: int, offsets: I64, edges: I64) -> None:
-    """For each tile of mask words: write the starts and ends of runs."""
-    at = offsets[tile]
-    for word in range(tile * TILE_WORDS, min((tile + 1) * TILE_WORDS, words)):
-        starts, ends = _starts_and_ends(other, first, word)
+        follows_base = ~(other[word] << 1 | (lsr(other[word - 1], 63) if word else 1))
+        starts = ~other[word] & (first[word] | ~follows_base)
+        ends = follows_base & (first[word] | other[word])
         left = starts | ends
         while left:
-            bit = trailing_zeros(left)
+            bit, left = trailing_zeros(left), left & left - 1
             for _ in range((starts >> bit & 1) + (ends >> bit & 1)):
-                edges[at] = 64 * word + bit
+                if len(edges):
+                    edges[at] = 64 * word + bit
                 at += 1
-            left &= left - 1
+    if not len(edges):
+        places[tile] = at

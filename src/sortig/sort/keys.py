@@ -61,10 +61,6 @@ def key_shape(table: TableSettings, upload: Callable[[np.ndarray], Any]) -> KeyS
     return KeyShape(table.key_bases, table.key_words, table.canonical, upload(words))
 
 
-def all_keys(table: TableSettings) -> KeyRange:
-    return KeyRange(0, 4**table.key_bases - 1)
-
-
 def padding_bits(table: TableSettings) -> int:
     return 64 * table.key_words - 2 * table.key_bases
 

@@ -47,7 +47,7 @@ class Counted(NamedTuple):
 
 
 class Tallies(NamedTuple):
-    tallies: U32
+    small: U32
     listed: U32
     listed_count: U32
 
@@ -94,12 +94,12 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
         if block.order is not None:
             labels = device.offsets(block.starts[:-1])[0][1:].view(np.uint64)
         groups = -(-block.items // GROUP)
-        tallies = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
+        small = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
         listed = device.zeros(block.items // TALLIED + 1, np.uint32)
-        spectrum = Tallies(tallies, listed=listed[1:], listed_count=listed[:1])
+        tallies = Tallies(small, listed=listed[1:], listed_count=listed[:1])
         heads, kept_heads = device.empty(groups, np.uint16), device.empty(groups, np.uint8)
-        device.run(_measure_runs, groups, labels, least, spectrum, heads, kept_heads)
-        _add_spectrum(device, spectrum, block.items, histogram)
+        device.run(_measure_runs, groups, labels, least, tallies, heads, kept_heads)
+        _add_tallies(device, tallies, block.items, histogram)
 
         offsets, kept = device.offsets(kept_heads)
         out = Counted(device.empty(kept * table.key_words, np.uint64), device.empty(kept, np.int64))
@@ -109,13 +109,13 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
     return out
 
 
-def _add_spectrum(device: Device, spectrum: Tallies, items: int, histogram: Counter[int]) -> None:
-    tallies = device.download(spectrum.tallies).reshape(-1, TALLIED).sum(axis=0, dtype=np.int64)
-    listed = device.download(spectrum.listed[: device.item(spectrum.listed_count, 0)])
+def _add_tallies(device: Device, tallies: Tallies, items: int, histogram: Counter[int]) -> None:
+    small = device.download(tallies.small).reshape(-1, TALLIED).sum(axis=0, dtype=np.int64)
+    listed = device.download(tallies.listed[: device.item(tallies.listed_count, 0)])
     # Single k-mers are too many to tally one by one: they are what is left.
-    tallies[1] = items - tallies @ np.arange(TALLIED) - listed.sum(dtype=np.int64)
-    seen = np.flatnonzero(tallies)
-    for multiplicities, kmers in (seen, tallies[seen]), np.unique(listed, return_counts=True):
+    small[1] = items - small @ np.arange(TALLIED) - listed.sum(dtype=np.int64)
+    seen = np.flatnonzero(small)
+    for multiplicities, kmers in (seen, small[seen]), np.unique(listed, return_counts=True):
         histogram.update(dict(zip(multiplicities.tolist(), kmers.tolist(), strict=True)))
 
 
@@ -152,8 +152,8 @@ def _run_length(labels: U64, group: int, starts: int, offset: int) -> int:
 
 
 @kernel
-def _measure_runs(group: int, labels: U64, least: int, spectrum: Tallies, heads: U16, counts: U8) -> None:
-    """For each group of sorted places: add the runs that start there to the spectrum, and flag those kept."""
+def _measure_runs(group: int, labels: U64, least: int, tallies: Tallies, heads: U16, counts: U8) -> None:
+    """For each group of sorted places: tally the runs that start there, and flag those kept."""
     left = starts = _run_starts(labels, group)
     tally = (group // GROUPS_PER_TALLY & (MAX_TALLIES - 1)) * TALLIED
     kept = 0
@@ -162,9 +162,9 @@ def _measure_runs(group: int, labels: U64, least: int, spectrum: Tallies, heads:
         length = _run_length(labels, group, starts, offset)
         kept |= (length >= least) << offset
         if length >= TALLIED:
-            spectrum.listed[atomic_add(spectrum.listed_count, 0, 1)] = length
+            tallies.listed[atomic_add(tallies.listed_count, 0, 1)] = length
         elif length > 1:
-            atomic_add(spectrum.tallies, tally + length, 1)
+            atomic_add(tallies.small, tally + length, 1)
         left &= left - 1
     heads[group], counts[group] = kept, popcount(kept)
 

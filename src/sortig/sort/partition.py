@@ -37,9 +37,8 @@ def blocks_in_order(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]
 
 def _dealt_blocks(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     device, words = windows.device, windows.table.key_words
-    dtypes = [np.dtype(np.uint64)] * words + (
-        [windows.position_dtype] if windows.table.name == "index" else []
-    )
+    positions = [windows.position_dtype] if windows.table.name == "index" else []
+    dtypes = [np.dtype(np.uint64)] * words + positions
     with BucketStore(device, dtypes, len(ranges), allowance=0) as store:
         with device.recorder.stage("deal") as stage:
             for batch in _batches(windows, KeyRange(ranges[0].low, ranges[-1].high)):

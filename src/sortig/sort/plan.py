@@ -12,7 +12,7 @@ from sortig.sequence.dataset import Dataset
 from sortig.sequence.pool import Pooled
 from sortig.sequence.reference import Reference
 from sortig.sort.budget import ample_bytes, size_blocks
-from sortig.sort.keys import KeyRange, KeyShape, KeyTable, all_keys, by_row, from_words, key_shape, write_key
+from sortig.sort.keys import KeyRange, KeyShape, KeyTable, by_row, from_words, key_shape, write_key
 from sortig.sort.table import TableSettings
 from sortig.sort.validity import Masks, load_masks, window_starts
 
@@ -23,33 +23,26 @@ FILL = 0.9
 """How full a block is planned to be, since a sample errs."""
 
 
-class WindowSource(NamedTuple):
-    bases: U64
-    masks: Masks
-    span: int
-    size: int
-
-
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     reference: str
-    """Its fingerprint."""
+    """The fingerprint of the packed bases that it was made for."""
     table: TableSettings
     shards: list[list[KeyRange]]
 
     @classmethod
-    def parse(cls, stored: Any) -> "Plan":
+    def parse(cls, stored: Any) -> "BlockPlan":
         shards = [[KeyRange(*keys) for keys in shard] for shard in stored["shards"]]
         return cls(stored["reference"], TableSettings(*stored["table"]), shards)
 
 
-def plan_blocks(dataset: Dataset, table: TableSettings, shards: int, engine: Engine) -> Plan:
+def plan_blocks(dataset: Dataset, table: TableSettings, shards: int, engine: Engine) -> BlockPlan:
     with engine.recorder.stage("chunk") as stage:
         packed = Reference(dataset.reference, scattered=True)
         budget = engine.gpu_memory or ample_bytes(table, packed.size)
         blocks = plan_ranges(packed, table, size_blocks(table, packed.size, budget).capacity, shards)
         stage.items = len(blocks)
     edges = [len(blocks) * shard // shards for shard in range(shards + 1)]
-    return Plan(packed.fingerprint, table, [blocks[first:end] for first, end in pairwise(edges)])
+    return BlockPlan(packed.fingerprint, table, [blocks[first:end] for first, end in pairwise(edges)])
 
 
 def plan_ranges(reference: Pooled, table: TableSettings, capacity: int, shards: int = 1) -> list[KeyRange]:
@@ -65,12 +58,11 @@ def plan_ranges(reference: Pooled, table: TableSettings, capacity: int, shards: 
     for first, member in reference.members():
         own = sites[(first <= sites) & (sites <= first + member.size // 64)] - first
         masks = load_masks(member, table, slice(None), np.asarray)
-        call(
-            _sample_keys, own, WindowSource(member.bases, masks, table.span, member.size), shape, keys, drawn
-        )
+        call(_sample_keys, own, member.bases, masks, table.span, shape, keys, drawn)
     items = int(drawn[0]) * words // count // table.step
     blocks = -(-max(blocks_needed(items, capacity), 1) // shards) * shards
-    return cut_range(all_keys(table), sample.reshape(-1, table.key_words)[: drawn[0]], blocks, table)
+    all_keys = KeyRange(0, 4**table.key_bases - 1)
+    return cut_range(all_keys, sample.reshape(-1, table.key_words)[: drawn[0]], blocks, table)
 
 
 def cut_range(keys: KeyRange, sample: np.ndarray, blocks: int, table: TableSettings) -> list[KeyRange]:
@@ -99,12 +91,12 @@ def blocks_needed(items: int, capacity: int) -> int:
 
 @kernel
 def _sample_keys(
-    _: int, sites: I64, source: WindowSource, shape: KeyShape, keys: KeyTable, drawn: I64
+    _: int, sites: I64, bases: U64, masks: Masks, span: int, shape: KeyShape, keys: KeyTable, drawn: I64
 ) -> None:
     """One item: write the keys of the windows that start in each site."""
     for site in range(len(sites)):
-        starts = window_starts(source.masks, sites[site], source.span, source.size)
+        starts = window_starts(masks, sites[site], span)
         while starts:
-            write_key(source.bases, 64 * sites[site] + trailing_zeros(starts), shape, keys, drawn[0])
+            write_key(bases, 64 * sites[site] + trailing_zeros(starts), shape, keys, drawn[0])
             drawn[0] += 1
             starts &= starts - 1

@@ -19,7 +19,7 @@ from sortig.sort.blocks import Block
 from sortig.sort.budget import ample_bytes, size_blocks
 from sortig.sort.keys import to_text
 from sortig.sort.partition import blocks_in_order
-from sortig.sort.plan import Plan
+from sortig.sort.plan import BlockPlan
 from sortig.sort.table import TableSettings
 from sortig.sort.windows import Windows
 
@@ -35,7 +35,7 @@ class Output(Protocol):
         """For the shard's manifest."""
 
 
-def sort_shard(dataset: Dataset, plan: Plan, shard: int, output_type: type[Output], engine: Engine) -> Folder:
+def sort_shard(dataset: Dataset, plan: BlockPlan, shard: int, kind: type[Output], engine: Engine) -> Folder:
     packed, table, recorder = dataset.packed, plan.table, engine.recorder
     if plan.reference != packed.fingerprint:
         raise SortigError(f"{dataset.name}: its blocks were planned for other sequences; run again")
@@ -46,7 +46,7 @@ def sort_shard(dataset: Dataset, plan: Plan, shard: int, output_type: type[Outpu
         with recorder.stage("sort") as stage, ExitStack() as files:
             sizes = size_blocks(table, packed.size, device.budget, device.halvings)
             windows = Windows(device, packed, table, sizes)
-            output = output_type(windows, folder, files)
+            output = kind(windows, folder, files)
             started = time.perf_counter()
             for number, block in enumerate(blocks_in_order(windows, plan.shards[shard])):
                 output.add(block)
@@ -93,7 +93,7 @@ def check_shards(shards: Sequence[Folder], dataset: Dataset, table: TableSetting
 def join_arrays(
     shards: Sequence[Folder], out: Folder, name: str, dtype: DTypeLike, columns: int | None = None
 ) -> None:
-    """It uses up the shards' files of that name."""
+    """Join the shards' files of that name, and delete them."""
     shutil.move(shards[0] / name, out / name)
     with ArrayWriter(out / name, dtype, columns) as writer:
         for shard in shards[1:]:

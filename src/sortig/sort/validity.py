@@ -37,8 +37,8 @@ def _word(mask: U64, word: int) -> int:
 
 
 @helper
-def window_starts(masks: Masks, word: int, span: int, size: int) -> int:
-    """Which of a mask word's positions start `span` usable bases of one record, within `size` positions."""
+def window_starts(masks: Masks, word: int, span: int) -> int:
+    """Which of a mask word's positions start `span` usable bases of one record."""
     unusable = _word(masks.other, word) | _word(masks.lower, word)
     # Smear each stop over the span - 1 positions before it, doubling the reach each time.
     stopped, reach = (lsr(unusable | _word(masks.first, word), 1) if span > 1 else 0), 1
@@ -46,7 +46,7 @@ def window_starts(masks: Masks, word: int, span: int, size: int) -> int:
         more = min(reach, span - 1 - reach)
         stopped |= lsr(stopped, more)
         reach += more
-    next_stop = size - 64 * word
+    next_stop = span + 64  # The reference ends in a non-base, so its end is a stop too.
     for ahead in range(1, (span + 62) // 64 + 1):
         stops = _word(masks.other, word + ahead) | _word(masks.lower, word + ahead)
         stops |= _word(masks.first, word + ahead)
@@ -59,9 +59,9 @@ def window_starts(masks: Masks, word: int, span: int, size: int) -> int:
 
 
 @kernel
-def mark_windows(word: int, masks: Masks, span: int, size: int, valid: U64) -> None:
+def mark_windows(word: int, masks: Masks, span: int, valid: U64) -> None:
     """For each mask word: flag its positions at which a window starts."""
-    valid[word] = window_starts(masks, word, span, size)
+    valid[word] = window_starts(masks, word, span)
 
 
 @kernel

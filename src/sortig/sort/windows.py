@@ -42,7 +42,7 @@ class Windows:
         masks = load_masks(reference, table, slice(start, start + words + SPARE_WORDS), device.upload)
         masks = masks._replace(other=self._excluded.added_to(device, masks.other, start))
         valid, counts = device.empty(words, np.uint64), device.empty(words, np.uint8)
-        device.run(mark_windows, words, masks, table.span, reference.size - origin, valid)
+        device.run(mark_windows, words, masks, table.span, valid)
         if table.step > 1:
             holders = device.nonzero(masks.first[:words])
             device.run(
@@ -60,7 +60,7 @@ class Windows:
             self._stretches.append(Stretch(origin, device.pin(bases), device.pin(device.download(valid))))
 
     def choices(self, keys: KeyRange) -> Iterator[Choice]:
-        """Each is valid until the next is asked for."""
+        """The range's windows in each stretch. A choice is valid until the next is asked for."""
         device = self.device
         low, high = (to_words(key, self.table) for key in keys)
         bounds = device.upload(np.concatenate([low, high]))
@@ -76,7 +76,7 @@ class Windows:
             yield Choice(stretch, marks.chosen, *device.offsets(marks.counts[:strips]))
 
     def empty_rows(self, capacity: int) -> Extracted:
-        """Only an index keeps positions."""
+        """Room for so many keys and, for an index, their positions."""
         words, positions = self.table.key_words, capacity if self.table.name == "index" else 0
         keys = by_column(self.device.empty(capacity * words, np.uint64), words)
         return Extracted(keys, self.device.empty(positions, self.position_dtype), capacity)

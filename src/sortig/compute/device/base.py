@@ -1,15 +1,16 @@
-"""What an algorithm may ask of a device. None asks which one it is on."""
+"""The operations of a device. Algorithms use only these, so they run on the CPU and the GPU alike."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.compute.device.offsets import owner_of
+from sortig.compute.device.offsets import count_below
 from sortig.compute.kernel.language import I64, U8, AnyInt, Kernel, atomic_max, kernel
 from sortig.compute.telemetry import Recorder
 
@@ -24,7 +25,7 @@ TRANSFER_BYTES = 4 << 20
 FLAG_GROUP = 32
 
 
-class Device(ABC):
+class Device(AbstractContextManager["Device"]):
     lockstep = 1
     """How many consecutive items run as one. Scratch memory is quickest with their words side by side."""
 
@@ -40,13 +41,7 @@ class Device(ABC):
         self.halvings = 0
         """How often the job has run out of memory."""
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self.workers.shutdown(cancel_futures=True)
 
     @abstractmethod
@@ -145,13 +140,13 @@ class Device(ABC):
         self.run(_copy, len(source), source, out)
 
     def search(self, ascending: Array, values: np.ndarray) -> np.ndarray:
-        """For each value, how many of the array's are less. None may have its top bit set."""
+        """For each value, how many elements are less. Neither may have the top bit set."""
         found = self.empty(len(values), np.int64)
         self.run(_count_less, len(values), ascending, self.upload(values), found)
         return self.download(found)
 
     def maximum(self, array: Array) -> int:
-        """0 for an empty array."""
+        """The greatest element, or 0 if none is positive."""
         greatest = self.zeros(1, np.int64)
         self.run(_raise_maximum, len(array), array, greatest)
         return self.item(greatest, 0)
@@ -199,8 +194,7 @@ def _copy(item: int, source: AnyInt, out: AnyInt) -> None:
 @kernel
 def _count_less(item: int, ascending: AnyInt, values: I64, found: I64) -> None:
     """For each value: bisect the array."""
-    has_less = len(ascending) and ascending[0] < values[item]
-    found[item] = owner_of(ascending, values[item] - 1) + 1 if has_less else 0
+    found[item] = count_below(ascending, values[item])
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The CPU as a device. Its budget sizes the work, and gives way to a graph that cannot fit it."""
+"""The CPU as a device. Its budget sizes the work, and is raised if a graph cannot fit it."""
 
 import time
 import weakref

@@ -26,7 +26,6 @@ MAX_DIGIT_BITS = 13
 SMALL_GROUP = 24
 MAX_PIVOTED = 1 << 10
 """A larger group is never split at a pivot, so that poor pivots cannot take quadratic time."""
-SIGN = 1 << 63
 
 
 class Keyed(NamedTuple):
@@ -64,24 +63,16 @@ def radix_sort(device: Device, keys: Array, values: Array | None) -> tuple[Array
 def _plan_partition(device: Device, keys: Array) -> Partition:
     stripes = min(4 * device.threads, -(-len(keys) // BUCKET_ITEMS))
     stripe_items = -(-len(keys) // stripes)
-    lows, highs = device.empty(stripes, np.uint64), device.empty(stripes, np.uint64)
-    device.run(_find_extremes, stripes, keys, stripe_items, lows, highs)
-    least, most = int(device.download(lows).min()), int(device.download(highs).max())
+    extremes: list[int] = []
+    device.drain(keys, lambda _, piece: extremes.extend(_extremes(piece.view(np.uint64))))
+    least, most = min(extremes), max(extremes)
     bits = max(1, min((len(keys) // BUCKET_ITEMS).bit_length(), MAX_BUCKET_BITS))
     shift = max((most - least).bit_length() - bits, 0)
     return Partition(shift, least >> shift, (most >> shift) - (least >> shift) + 1, stripes, stripe_items)
 
 
-@kernel
-def _find_extremes(stripe: int, keys: U64, stripe_items: int, lows: U64, highs: U64) -> None:
-    """For each stripe of keys: its least and its greatest."""
-    # With the top bit flipped, signed order is that of the unsigned keys.
-    least, most = SIGN - 1, SIGN
-    for index in range(stripe * stripe_items, min((stripe + 1) * stripe_items, len(keys))):
-        least = min(least, keys[index] ^ SIGN)
-        most = max(most, keys[index] ^ SIGN)
-    lows[stripe] = least ^ SIGN
-    highs[stripe] = most ^ SIGN
+def _extremes(keys: np.ndarray) -> tuple[int, int]:
+    return int(keys.min()), int(keys.max())
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""A GPU as a device, through CuPy."""
+"""A GPU as a device, through CuPy. In the scan and the sort threads cooperate, so those are CUDA files."""
 
 import mmap
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sortig.compute.device import gpu_primitives
 from sortig.compute.device.base import TRANSFER_BYTES, Array, Device, Transfer
 from sortig.compute.device.gpu_memory import GpuMemory
 from sortig.compute.kernel.arguments import flatten
@@ -25,6 +24,11 @@ from sortig.compute.telemetry import Recorder
 BLOCK_THREADS = 128
 MAX_COPY_THREADS = 16
 WARPS_PER_MULTIPROCESSOR = 24
+SCAN_THREADS = 256
+MAX_STRETCHES = 2048
+SORT_THREADS, KEYS_PER_THREAD = 256, 16  # as in radix_sort.cu
+DIGITS = 256
+COUNTING_BLOCKS = 1024
 
 
 class Pinned(np.ndarray):
@@ -34,7 +38,7 @@ class Pinned(np.ndarray):
 class GpuDevice(Device):
     lockstep = 32
 
-    def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder) -> None:
+    def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder | None = None) -> None:
         super().__init__(budget, min(threads, MAX_COPY_THREADS), recorder)
         self._card = cupy.cuda.Device(ordinal)
         self._card.use()
@@ -43,8 +47,8 @@ class GpuDevice(Device):
         self._per_thread = threading.local()
         self.memory = GpuMemory(budget)
 
-    def close(self) -> None:
-        super().close()
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
         self.memory.release()
 
     def available(self) -> int:
@@ -149,10 +153,33 @@ class GpuDevice(Device):
         self._in_pieces(array.nbytes, move)
 
     def _scan(self, counts: Array, sums: Array) -> None:
-        gpu_primitives.scan(self, self.launch, counts, sums)
+        size = len(counts)
+        stretch = SCAN_THREADS * max(4, -(-size // (SCAN_THREADS * MAX_STRETCHES)))
+        stretches = max(1, -(-size // stretch))
+        totals = self.empty(stretches, np.int64)
+        shape = (stretches, SCAN_THREADS)
+        if stretches > 1:
+            self.launch("scan.cu", f"sum_{counts.dtype.name}", shape, counts, size, stretch, totals)
+        self.launch("scan.cu", f"scan_{counts.dtype.name}", shape, counts, size, stretch, totals, sums)
 
     def _sort(self, keys: Array, values: Array | None, low_bit: int, high_bit: int) -> tuple[Array, Array]:
-        return gpu_primitives.radix_sort(self, self.launch, keys, values, low_bit, high_bit)
+        size, shifts = len(keys), range(low_bit, high_bit, 8)
+        tiles = -(-size // (SORT_THREADS * KEYS_PER_THREAD))
+        spare_keys = self.empty(size, np.uint64)
+        spare_values = None if values is None else self.empty(size, values.dtype)
+        totals = self.zeros(len(shifts) * DIGITS, np.uint32)
+        status = self.empty(tiles * DIGITS + 1, np.uint32)
+
+        shape = (min(tiles, COUNTING_BLOCKS), 512)
+        self.launch("radix_sort.cu", "count_digits", shape, keys, size, low_bit, len(shifts), totals)
+        name = f"sort_pass_{0 if values is None else values.dtype.itemsize}"
+        for done, shift in enumerate(shifts):
+            status.data.memset_async(0, status.nbytes)
+            arrays = (keys, spare_keys, values, spare_values)
+            shape = (tiles, SORT_THREADS)
+            self.launch("radix_sort.cu", name, shape, *arrays, size, shift, totals[done * DIGITS :], status)
+            keys, spare_keys, values, spare_values = spare_keys, keys, spare_values, values
+        return keys, values
 
 
 @contextmanager
@@ -160,7 +187,7 @@ def borrow_gpu(array: Any) -> Iterator[GpuDevice]:
     """The GPU that holds a caller's CuPy array, with no lease, once the caller's stream has finished."""
     with array.device:
         cupy.cuda.get_current_stream().synchronize()
-        with cupy.cuda.Stream.null, closing(GpuDevice(array.device.id, 2**62, 1, Recorder())) as device:
+        with cupy.cuda.Stream.null, (device := GpuDevice(array.device.id, 2**62, 1)):
             yield device
             device.memory.synchronize()
 

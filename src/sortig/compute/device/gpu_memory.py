@@ -9,9 +9,9 @@ from sortig.compute.telemetry import MB
 from sortig.errors import OutOfMemoryError
 
 LARGE_SHARE = 128
-"""An array is large from this part of the budget on."""
+"""An array is large if it takes the budget divided by this, or more."""
 SIZE_BITS = 5
-"""A large array's size has so many significant bits."""
+"""A large array's size is rounded up to this many significant bits."""
 
 
 class GpuMemory:

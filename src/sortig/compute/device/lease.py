@@ -1,4 +1,4 @@
-"""Shares a node's GPUs among jobs. A lease is a locked file, so that of a dead job frees itself."""
+"""Shares a node's GPUs among jobs. A lease is a locked file, so it ends when its job dies."""
 
 import fcntl
 import json
@@ -24,7 +24,7 @@ NODE_FOLDER = Path("/dev/shm")
 """Not TMPDIR: that may differ from job to job, or lie on a network file system without locks."""
 
 _claims: dict[str, IO[str]] = {}
-"""By UUID, the locks on exclusive cards. They last as long as this process, since its context does."""
+"""The locks on exclusive cards, by UUID. They last as long as this process, since its context does."""
 
 
 class Lease(NamedTuple):

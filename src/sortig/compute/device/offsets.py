@@ -15,3 +15,8 @@ def owner_of(offsets: I64, item: int) -> int:
         else:
             high = middle
     return low
+
+
+@helper
+def count_below(ascending: I64, value: int) -> int:
+    return owner_of(ascending, value - 1) + 1 if len(ascending) and ascending[0] < value else 0

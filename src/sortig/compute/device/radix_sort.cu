@@ -5,7 +5,7 @@ typedef unsigned u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
-constexpr int THREADS = 256, KEYS_PER_THREAD = 16;  // as in gpu_primitives.py
+constexpr int THREADS = 256, KEYS_PER_THREAD = 16;  // as in gpu.py
 constexpr int BLOCKS_PER_SM = 3;
 constexpr int DIGITS = 256;
 constexpr int WARPS = THREADS / 32;

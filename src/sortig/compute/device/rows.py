@@ -1,14 +1,28 @@
-"""Rows of unknown number, which a kernel appends in any order."""
+"""What a kernel returns: a value or a flag for each item, or rows of unknown number in any order."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I64, atomic_add, helper
+from sortig.compute.device.base import Array, Device
+from sortig.compute.kernel.language import I64, Kernel, atomic_add, helper
 
 LEAST_ROWS = 1 << 10
+
+
+def column_of(device: Device, kernel: Kernel, items: int, dtype: DTypeLike, *args: Any) -> Array:
+    """What `kernel(item, *args, column)` writes, a value for each item."""
+    column = device.empty(items, dtype)
+    device.run(kernel, items, *args, column)
+    return column
+
+
+def flagged_by(device: Device, kernel: Kernel, items: int, *args: Any) -> I64:
+    """The items that `kernel(item, *args, flags)` flags, ascending."""
+    return device.nonzero(column_of(device, kernel, items, np.uint8, *args))
 
 
 class Rows(NamedTuple):
@@ -29,6 +43,17 @@ def set_cell(rows: Rows, row: int, column: int, value: int) -> None:
         rows.cells[column * rows.capacity + row] = value
 
 
+def try_rows(
+    device: Device, launch: Callable[[Rows], None], columns: int, capacity: int
+) -> tuple[int, list[I64]]:
+    """How many rows `launch` appends; and their columns, or none if they overflow."""
+    rows = Rows(device.empty(columns * capacity, np.int64), capacity, device.zeros(1, np.int64))
+    launch(rows)
+    if (count := device.item(rows.count, 0)) > capacity:
+        return count, []
+    return count, [rows.cells[column * capacity :][:count] for column in range(columns)]
+
+
 def appended_rows(
     device: Device, launch: Callable[[range, Rows], None], items: range, columns: int, expected: int
 ) -> Iterator[tuple[range, list[I64]]]:
@@ -40,22 +65,21 @@ def appended_rows(
     while waiting:
         part, expected = waiting.pop()
         most = max(device.room() // (16 * columns), LEAST_ROWS) if len(part) > 1 else expected
-        capacity = max(min(expected, most), LEAST_ROWS)
-        rows = Rows(device.empty(columns * capacity, np.int64), capacity, device.zeros(1, np.int64))
-        launch(part, rows)
-        count = device.item(rows.count, 0)
-        if count <= capacity:
-            yield part, [rows.cells[column * capacity :][:count] for column in range(columns)]
+        count, found = try_rows(device, partial(launch, part), columns, max(min(expected, most), LEAST_ROWS))
+        if found:
+            yield part, found
         elif count <= most or len(part) == 1:
             waiting.append((part, count))
         else:
             waiting += [(part[len(part) // 2 :], count), (part[: len(part) // 2], count)]
-        del rows
+        del found
 
 
-def downloaded_rows(
-    device: Device, launch: Callable[[range, Rows], None], items: range, columns: int, expected: int
-) -> np.ndarray:
-    """The same as one table on the host, of shape (columns, rows)."""
-    parts = appended_rows(device, launch, items, columns, expected)
+def downloaded_rows(device: Device, kernel: Kernel, items: range, columns: int, *args: Any) -> np.ndarray:
+    """What `kernel(item, rows, first, *args)` appends, on the host, in the shape (columns, rows)."""
+
+    def launch(part: range, rows: Rows) -> None:
+        device.run(kernel, len(part), rows, part.start, *args)
+
+    parts = appended_rows(device, launch, items, columns, expected=len(items))
     return np.hstack([np.stack(list(map(device.download, found))) for _, found in parts])

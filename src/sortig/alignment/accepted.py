@@ -1,7 +1,7 @@
 """The accepted alignments, which later ones may neither touch nor cross.
 
 An alignment is a path through the vertices of (target, query), as a list of runs. Two such paths cannot cross
-without sharing a vertex. A path's two end vertices are no wall, so that alignments may abut.
+without sharing a vertex. A path's two end vertices are left out, so that alignments may abut.
 
     query  ->
     target   \\              a run of 2 columns, with 3 inserted bases after it
@@ -20,10 +20,10 @@ from sortig.sequence.packed import mix
 
 TILE_BITS = 8
 TILE = 1 << TILE_BITS
-NO_WALL = 0
+NO_ENTRY = 0
 
 
-class Run(NamedTuple):
+class PathRun(NamedTuple):
     """Columns without a gap, from a vertex; then at most one gap."""
 
     target: int
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     inserted: int
 
 
-class Wall(Struct):
+class AcceptedRun(Struct):
     target: int
     query: int
     length: int
@@ -42,56 +42,55 @@ class Wall(Struct):
     rank: int
     """That of its alignment's anchor."""
     earlier: int
-    """The next wall in its slot of the table."""
+    """The next entry in its slot of the table."""
 
 
-class Walls(NamedTuple):
+class Accepted(NamedTuple):
     """A hash table of square tiles. A run is listed under each tile that it may pass through."""
 
     latest: I64
     """A power of two of slots."""
-    walls: Structs[Wall]
+    entries: Structs[AcceptedRun]
     """The first is unused."""
 
 
-def empty_walls(slots: int, most: int) -> Walls:
+def none_accepted(slots: int, most: int) -> Accepted:
     """On the host. `slots` is rounded up."""
-    return Walls._make(
-        [np.zeros(1 << slots.bit_length(), np.int64), np.empty(most * len(Wall.FIELDS), np.int64)]
-    )
+    entries = np.empty(most * len(AcceptedRun.FIELDS), np.int64)
+    return Accepted._make([np.zeros(1 << slots.bit_length(), np.int64), entries])
 
 
-def first_walls(walls: Walls, count: int) -> Walls:
-    latest, words = map(np.asarray, walls)
-    return Walls._make([latest, words[: count * len(Wall.FIELDS)]])
+def first_entries(accepted: Accepted, count: int) -> Accepted:
+    latest, words = map(np.asarray, accepted)
+    return Accepted._make([latest, words[: count * len(AcceptedRun.FIELDS)]])
 
 
 @helper
-def _slot(walls: Walls, target_tile: int, query_tile: int) -> int:
+def _slot(accepted: Accepted, target_tile: int, query_tile: int) -> int:
     # Tiles along a diagonal get slots side by side, eight at a time.
     line = mix((target_tile >> 3) + (query_tile - target_tile << 32))
-    return (lsr(line, 8) << 3 | target_tile & 7) & len(walls.latest) - 1
+    return (lsr(line, 8) << 3 | target_tile & 7) & len(accepted.latest) - 1
 
 
 @helper
-def _run_of(wall: Wall) -> Run:
-    return Run(wall.target, wall.query, wall.length, wall.deleted, wall.inserted)
+def _run_of(entry: AcceptedRun) -> PathRun:
+    return PathRun(entry.target, entry.query, entry.length, entry.deleted, entry.inserted)
 
 
 @helper
-def _last_row(run: Run) -> int:
+def _last_row(run: PathRun) -> int:
     return run.target + run.length + run.deleted
 
 
 @helper
-def _span_at(run: Run, target: int) -> tuple[int, int]:
+def _span_at(run: PathRun, target: int) -> tuple[int, int]:
     """The first and the last of its vertices in a row that it passes."""
     first = run.query + min(target - run.target, run.length)
     return first, first + (run.inserted if target == run.target + run.length else 0)
 
 
 @helper
-def _side(run: Run, other: Run, target: int) -> int:
+def _side(run: PathRun, other: PathRun, target: int) -> int:
     """-1 or 1 as a run is before or after the other in a row, and 0 if they meet there."""
     first, last = _span_at(run, target)
     other_first, other_last = _span_at(other, target)
@@ -99,11 +98,11 @@ def _side(run: Run, other: Run, target: int) -> int:
 
 
 @helper
-def _meet(run: Run, other: Run) -> bool:
+def _meet(run: PathRun, other: PathRun) -> bool:
     first, last = max(run.target, other.target), min(_last_row(run), _last_row(other))
     if first > last:
         return False
-    # Both are straight between these rows.
+    # Neither changes direction between these rows.
     sides = _side(run, other, first) + _side(run, other, last)
     sides += _side(run, other, min(max(run.target + run.length, first), last))
     sides += _side(run, other, min(max(other.target + other.length, first), last))
@@ -111,65 +110,65 @@ def _meet(run: Run, other: Run) -> bool:
 
 
 @helper
-def _query_tiles(run: Run, target_tile: int) -> tuple[int, int]:
+def _query_tiles(run: PathRun, target_tile: int) -> tuple[int, int]:
     first, _ = _span_at(run, max(run.target, target_tile * TILE))
     _, last = _span_at(run, min(_last_row(run), target_tile * TILE + TILE - 1))
     return first >> TILE_BITS, (last >> TILE_BITS) + 1
 
 
 @helper
-def meets_wall(walls: Walls, run: Run) -> bool:
+def meets_accepted(accepted: Accepted, run: PathRun) -> bool:
     for target_tile in range(run.target >> TILE_BITS, (_last_row(run) >> TILE_BITS) + 1):
         first, end = _query_tiles(run, target_tile)
         for query_tile in range(first, end):
-            number = walls.latest[_slot(walls, target_tile, query_tile)]
-            while number != NO_WALL:
-                if _meet(run, _run_of(walls.walls[number])):
+            number = accepted.latest[_slot(accepted, target_tile, query_tile)]
+            while number != NO_ENTRY:
+                if _meet(run, _run_of(accepted.entries[number])):
                     return True
-                number = walls.walls[number].earlier
+                number = accepted.entries[number].earlier
     return False
 
 
 @helper
-def add_wall(walls: Walls, count: int, run: Run, rank: int) -> int:
+def add_accepted(accepted: Accepted, count: int, run: PathRun, rank: int) -> int:
     """Returns the new count."""
     for target_tile in range(run.target >> TILE_BITS, (_last_row(run) >> TILE_BITS) + 1):
         first, end = _query_tiles(run, target_tile)
         for query_tile in range(first, end):
-            slot = _slot(walls, target_tile, query_tile)
-            walls.walls[count] = Wall(
+            slot = _slot(accepted, target_tile, query_tile)
+            accepted.entries[count] = AcceptedRun(
                 target=run.target,
                 query=run.query,
                 length=run.length,
                 deleted=run.deleted,
                 inserted=run.inserted,
                 rank=rank,
-                earlier=walls.latest[slot],
+                earlier=accepted.latest[slot],
             )
-            walls.latest[slot] = count
+            accepted.latest[slot] = count
             count += 1
     return count
 
 
 @helper
-def between_walls(
-    walls: Walls, rank: int, target: int, query: int, sign: int, low: int, middle: int, high: int
+def free_columns(
+    accepted: Accepted, rank: int, target: int, query: int, sign: int, low: int, middle: int, high: int
 ) -> tuple[int, int]:
-    """Narrow a row's columns to those between the walls on either side of `middle`, of ranks before `rank`.
+    """Narrow a row's columns to the free ones around `middle`. Only alignments before `rank` bound them.
 
     Column j is the vertex (target, query + sign * j).
     """
     near, far = query + sign * low, query + sign * high
     for query_tile in range(min(near, far) >> TILE_BITS, (max(near, far) >> TILE_BITS) + 1):
-        number = walls.latest[_slot(walls, target >> TILE_BITS, query_tile)]
-        while number != NO_WALL:
-            wall = walls.walls[number]
-            if wall.rank < rank and wall.target <= target <= _last_row(_run_of(wall)):
-                first, last = _span_at(_run_of(wall), target)
+        number = accepted.latest[_slot(accepted, target >> TILE_BITS, query_tile)]
+        while number != NO_ENTRY:
+            entry = accepted.entries[number]
+            if entry.rank < rank and entry.target <= target <= _last_row(_run_of(entry)):
+                first, last = _span_at(_run_of(entry), target)
                 one, other = sign * (first - query), sign * (last - query)
                 if min(one, other) > middle:
                     high = min(high, min(one, other) - 1)
                 else:
                     low = max(low, max(one, other) + 1)
-            number = wall.earlier
+            number = entry.earlier
     return low, high
