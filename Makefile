@@ -16,6 +16,7 @@ demo: .venv/.installed demo/reads_R2.fq.gz
 	@echo "The results are in results/. Open results/reports/report.html in a browser."
 
 test: .venv/.installed-test
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/.installed-dev
@@ -25,7 +26,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/snakemake --lint
 	$(BIN)/snakefmt --check Snakefile workflow rules
-	$(BIN)/python -m sortig.compute.kernel.check
+	$(BIN)/python tests/compile_kernels.py
 
 schema: .venv/.installed
 	$(BIN)/python -P scripts/write_schema.py > workflow/schemas/config.schema.yaml

@@ -5,6 +5,7 @@ dependencies:
   - python >=3.11,<3.14
   - backports.zstd >=1
   - humanfriendly >=10
+  - lazy-loader >=0.4
   - llvmlite >=0.45
   - numpy >=2.0
   - nvidia-ml-py >=12.535

@@ -7,6 +7,7 @@ dependencies:
   - cuda-version >=12,<14 # follows the driver, or CONDA_OVERRIDE_CUDA on a host without one
   - cupy >=14
   - humanfriendly >=10
+  - lazy-loader >=0.4
   - llvmlite >=0.45
   - numpy >=2.0
   - nvidia-ml-py >=12.535

@@ -3,6 +3,7 @@
 DATASETS = RUN.names(lambda result: result.job == "compress")
 STUDY_TABLE = r"counts_k\d+_min\d+"
 TABLE = f"index|counts|{STUDY_TABLE}"
+TABLE_KEYS = SHAPED_BY["counts"] + SHAPED_BY["index"]
 
 
 def sequence_file(wildcards):
@@ -85,7 +86,7 @@ rule chunk:
     resources:
         **resources_for("chunk.{table}", Cost(1000, 700, 1)),
     params:
-        **settings("chunk.{table}", "k", "min_count", "canonical", "seed", "step", "softmask"),
+        **settings("chunk.{table}", *TABLE_KEYS),
         job=request("chunk.{table}"),
     script:
         "../scripts/chunk.py"
@@ -125,86 +126,19 @@ rule merge:
     """Check the seams between the shards of counts, and join them."""
     input:
         with_recipe(
-            "merge.counts",
-            reference=TMP / "reference",
-            records=TMP / "records",
-            shards=of_shards("merge.counts", TMP / "counts.shard{shard}"),
-        ),
-    output:
-        [OUT / name for name in FILES["counts"]],
-        done("merge.counts"),
-    log:
-        OUT / "logs/merge.counts.log",
-    wildcard_constraints:
-        dataset=RUN.names(lambda result: result.files == FILES["counts"]),
-    priority: by_size
-    retries: 0
-    conda:
-        "../envs/cpu.yaml"
-    threads: threads_for("merge.counts")
-    resources:
-        **resources_for("merge.counts", Cost(1000, 100, 3)),
-    params:
-        **settings("merge.counts", *SHAPED_BY["counts"]),
-        job=request("merge.counts"),
-    script:
-        "../scripts/merge.py"
-
-
-use rule merge as merge_histogram with:
-    output:
-        [OUT / name for name in FILES["histogram"]],
-        done("merge.counts"),
-    wildcard_constraints:
-        dataset=makers("histogram"),
-
-
-rule merge_index:
-    """The same, for an index."""
-    input:
-        with_recipe(
-            "merge.index",
-            reference=TMP / "reference",
-            records=TMP / "records",
-            shards=of_shards("merge.index", TMP / "index.shard{shard}"),
-        ),
-    output:
-        [OUT / name for name in FILES["index"]],
-        done("merge.index"),
-    log:
-        OUT / "logs/merge.index.log",
-    wildcard_constraints:
-        dataset=makers("index"),
-    priority: by_size
-    retries: 0
-    conda:
-        "../envs/cpu.yaml"
-    threads: threads_for("merge.index")
-    resources:
-        **resources_for("merge.index", Cost(1000, 100, 3)),
-    params:
-        **settings("merge.index", *SHAPED_BY["index"]),
-        job=request("merge.index"),
-    script:
-        "../scripts/merge.py"
-
-
-rule merge_for_study:
-    """The same into tmpdir, for counts that only a study needs."""
-    input:
-        with_recipe(
             "merge.{table}",
             reference=TMP / "reference",
             records=TMP / "records",
             shards=of_shards("merge.{table}", TMP / "{table}.shard{shard}"),
         ),
     output:
-        temp(directory(TMP / "{table}")),
+        [OUT / "{table}" / name for name in ("kmers.npy", "counts.npy", "histogram.tsv", "manifest.json")],
+        done("merge.{table}"),
     log:
         OUT / "logs/merge.{table}.log",
     wildcard_constraints:
-        dataset=DATASETS,
-        table=STUDY_TABLE,
+        dataset=RUN.names(lambda result: result.files == FILES["counts"]),
+        table="counts",
     priority: by_size
     retries: 0
     conda:
@@ -213,9 +147,37 @@ rule merge_for_study:
     resources:
         **resources_for("merge.{table}", Cost(1000, 100, 3)),
     params:
+        **settings("merge.{table}", *TABLE_KEYS),
         job=request("merge.{table}"),
     script:
         "../scripts/merge.py"
+
+
+use rule merge as merge_histogram with:
+    output:
+        [OUT / "{table}" / name for name in ("histogram.tsv", "manifest.json")],
+        done("merge.{table}"),
+    wildcard_constraints:
+        dataset=makers("histogram"),
+        table="counts",
+
+
+use rule merge as merge_index with:
+    output:
+        [OUT / "{table}" / Path(name).name for name in FILES["index"]],
+        done("merge.{table}"),
+    wildcard_constraints:
+        dataset=makers("index"),
+        table="index",
+
+
+# Counts that only a study needs go to tmpdir.
+use rule merge as merge_for_study with:
+    output:
+        temp(directory(TMP / "{table}")),
+    wildcard_constraints:
+        dataset=DATASETS,
+        table=STUDY_TABLE,
 
 
 rule table_folder:

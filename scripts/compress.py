@@ -1,9 +1,8 @@
-from sortig.io.folders import Folder
 from sortig.sequence.packer import check_records, compress
 from sortig.workflow.job import running
 
 with running(snakemake) as job:
-    entry, streams = job.result.entry, [Folder(path, "stream") for path in job.paths("streams")]
+    entry, streams = job.result.entry, job.folders("streams", "stream")
     dataset = compress(entry.name, streams, [file.role for file in entry.files], job.engine)
     check_records(dataset, job.engine)
     job.publish(dataset)

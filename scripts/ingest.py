@@ -3,5 +3,4 @@ from sortig.workflow.job import running
 
 with running(snakemake) as job:
     file = job.result.entry.files[int(snakemake.wildcards.file)]
-    stream = ingest(file, job.engine)
-    stream.move_to(job.output)
+    ingest(file, job.engine).move_to(job.output)

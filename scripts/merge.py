@@ -1,13 +1,11 @@
 from sortig.counts.output import merge_counts
 from sortig.index.output import merge_index
-from sortig.io.folders import Folder
 from sortig.workflow.job import running
 
 with running(snakemake) as job:
-    table, shards = job.result.stage_settings(), [Folder(path, "shard") for path in job.paths("shards")]
-    merged = (merge_index if table.name == "index" else merge_counts)(
-        job.datasets()[0], table, shards, job.engine
-    )
+    table, shards = job.result.stage_settings(), job.folders("shards", "shard")
+    merge = merge_index if table.name == "index" else merge_counts
+    merged = merge(job.datasets()[0], table, shards, job.engine)
     if job.result.files:
         job.publish(merged)
     else:

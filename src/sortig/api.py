@@ -112,9 +112,8 @@ def _sort(product: str, where: str, source: Source, options: dict[str, Any], eng
 
 
 def _paths(given: Any) -> list[str]:
-    paths = (
-        list(given) if isinstance(given, Iterable) and not isinstance(given, str | abc.Mapping) else [given]
-    )
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | abc.Mapping)
+    paths = list(given) if is_list else [given]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise SortigError(f"{given!r:.60} is no path or list of paths; read_dataset takes sequences=")
     return list(map(os.fspath, paths))

@@ -24,13 +24,8 @@ from sortig.sort.table import TableSettings
 def pack(
     name: str, files: Sequence[InputFile], engine: Engine, sequences: Mapping[str, str | bytes] | None = None
 ) -> Dataset:
-    sizes = [max(guess_bases(file.location), 1) for file in files]
-    streams = engine.side_by_side(
-        {
-            f"ingest.{number}": (partial(ingest, file, sequences=sequences), sizes[number] / sum(sizes))
-            for number, file in enumerate(files)
-        }
-    )
+    jobs = [(partial(ingest, file, sequences=sequences), guess_bases(file.location) + 1) for file in files]
+    streams = engine.side_by_side("ingest.{}", jobs)
     with engine.job("compress") as job:
         dataset = compress(name, streams, [file.role for file in files], job)
         check_records(dataset, job)
@@ -45,12 +40,8 @@ def sort_table(dataset: Dataset, table: TableSettings, engine: Engine, shards: i
     output, merge = (IndexOutput, merge_index) if table.name == "index" else (CountsOutput, merge_counts)
     with engine.job(f"chunk.{table.name}") as job:
         plan = plan_blocks(dataset, table, shards, job)
-    parts = engine.side_by_side(
-        {
-            f"sort.{table.name}.{shard}": (partial(sort_shard, dataset, plan, shard, output), 1 / shards)
-            for shard in range(shards)
-        }
-    )
+    jobs = [(partial(sort_shard, dataset, plan, shard, output), 1) for shard in range(shards)]
+    parts = engine.side_by_side(f"sort.{table.name}.{{}}", jobs)
     with engine.job(f"merge.{table.name}") as job:
         return merge(dataset, table, parts, job)
 
@@ -64,7 +55,7 @@ def align(
         return Aligner(target, query, settings, job).seed(shard, shards)
 
     shards = auto_shards(query.bases, len(engine.usable_gpus()))
-    seeds = {f"seed.{shard}@{query.name}": (partial(seed, shard), 1 / shards) for shard in range(shards)}
-    hits = engine.side_by_side(seeds) if shards > 1 else []
+    seeds = [(partial(seed, shard), 1) for shard in range(shards)]
+    hits = engine.side_by_side(f"seed.{{}}@{query.name}", seeds) if shards > 1 else []
     with engine.job(f"align.{forms[0]}@{query.name}") as job:
         return Aligner(target, query, settings, job).align(hits, *forms)

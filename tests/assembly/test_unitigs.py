@@ -152,9 +152,9 @@ def test_a_count_past_32_bits_keeps_its_value_in_a_bucket(device, tmp_path):
     device.scratch = tmp_path
     text = device.upload(np.array([0x1B << 56, *[0] * 11], np.uint64))
     kmer = Sequences(text, device.zeros(1, np.int64), device.full(1, 3, np.int32))
-    with Compactor(device, 3, room=0, allowance=0) as compactor:
-        compactor.add(Nodes(kmer, device.full(1, 2**40, np.int64)), single_kmers=True)
-        assert device.download(compactor.finish().weight).tolist() == [2**40]
+    compactor = Compactor(device, 3, room=0, allowance=0)
+    compactor.add(Nodes(kmer, device.full(1, 2**40, np.int64)), single_kmers=True)
+    assert device.download(compactor.finish().weight).tolist() == [2**40]
 
 
 def up_to_strand_and_rotation(unitigs, k):

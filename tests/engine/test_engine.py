@@ -168,7 +168,7 @@ def test_jobs_side_by_side_share_the_host_memory(machine):
         with job.device(100 * GIB) as device:
             return device.budget // GIB
 
-    assert Engine("cpu", threads=4).side_by_side({"a": (budget, 0.75), "b": (budget, 0.25)}) == [45, 15]
+    assert Engine("cpu", threads=4).side_by_side("sort.{}", [(budget, 3), (budget, 1)]) == [45, 15]
 
 
 def test_memory_is_pinned_only_while_half_of_the_cgroup_s_limit_stays_free(machine, monkeypatch):

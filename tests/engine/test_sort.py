@@ -182,8 +182,8 @@ def test_a_range_takes_the_windows_between_any_two_keys(tmp_path, device, k, is_
 def test_count_kmers_yields_left_aligned_keys(tmp_path, device):
     table, records = TableSettings("counts", 41, canonical=True, min_count=2), awkward_records(0)
     reference = read_dataset(as_files(tmp_path, records), engine=Engine("cpu")).packed
-    found = {}
-    for keys, counts in count_kmers(device, reference, table, device.budget):
+    found, windows = {}, Windows(device, reference, table, size_blocks(table, reference.size, device.budget))
+    for keys, counts in count_kmers(windows, Counter()):
         for row, count in zip(device.download(keys).reshape(-1, 2), device.download(counts), strict=True):
             found[int.from_bytes(row.astype(">u8").tobytes())] = count
     expected = Counter(key for key, _ in windows_of(records, table))

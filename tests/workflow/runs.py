@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from dna import canonical
+from dna import canonical, random_bases
 
 CHECKOUT = Path(__file__).parents[2]
+A, B = random_bases(1, 300), random_bases(2, 400)
 
 
 def sortig(folder, *arguments):

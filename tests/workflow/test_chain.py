@@ -39,7 +39,7 @@ def test_the_demo_makes_every_product_and_every_rule_reports(tmp_path):
     rules = {"ingest", "compress", "chunk", "sort", "merge", "unitigs", "assemble", "report"}
     rules |= {"align", "alignments"}
     for name in "timings", "gpu_memory":
-        assert {row["rule"] for row in report(tmp_path, name) if row["stage"] == "startup"} == rules
+        assert {row["rule"] for row in report(tmp_path, name)} == rules
     blocks = [row for row in report(tmp_path, "blocks") if row["table"] == "index"]
     assert sum(int(row["items"]) for row in blocks) == int(genome["windows"])
     kept = {path.name for path in (tmp_path / "results/.tmp").glob("*/*")}

@@ -229,7 +229,7 @@ import os, sys
 from sortig.cli.main import main
 saved = []
 def watch(event, arguments):
-    if event == "os.rename" and str(arguments[1]).endswith("graph.npz") and (saved.append(1) or len(saved) == 3):
+    if event == "os.rename" and "graph.npz" in str(arguments[1]) and (saved.append(1) or len(saved) == 3):
         os.kill(os.getpid(), 9)
 sys.addaudithook(watch)
 main()

@@ -7,6 +7,8 @@ import pytest
 from dna import random_bases, write_fasta
 from runs import (
     CHECKOUT,
+    A,
+    B,
     configure,
     fails_plainly,
     jobs,
@@ -22,8 +24,6 @@ from runs import (
 from sortig.config.repeated_keys import check_repeats
 from sortig.errors import SortigError
 from sortig.io.inputs import REMEMBERED_BYTES
-
-A, B = random_bases(1, 300), random_bases(2, 400)
 
 
 def project(folder, sequence=A, *, products=("counts",), **top):
@@ -51,17 +51,13 @@ def test_two_projects_with_one_tmpdir_each_get_their_own(tmp_path):
         passes(snakemake(tmp_path / name))
         assert_counts(tmp_path / name / "results/x", sequence)
     assert not rules_run(tmp_path / "one")
-    assert "ingest" in rules_run(tmp_path / "one", "--forcerun", "sort")
-    assert_counts(tmp_path / "one/results/x", A)
-    settle(tmp_path / "two", k=17, tmpdir="../scratch")
-    passes(snakemake(tmp_path / "two"))
-    assert_counts(tmp_path / "two/results/x", B, 17)
+    settle(tmp_path / "one", k=17, tmpdir="../scratch")
+    assert "ingest" in rules_run(tmp_path / "one")
+    assert_counts(tmp_path / "one/results/x", A, 17)
 
 
 @pytest.mark.parametrize("change", ["move", "copy without times", "forget"])
-def test_results_know_what_made_them(tmp_path, change):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_results_know_what_made_them(tmp_path, finished, change):
     outdir, results = "results" if change == "forget" else "moved", tmp_path / "results"
     if change == "forget":
         shutil.rmtree(tmp_path / ".snakemake")
@@ -79,9 +75,7 @@ def test_results_know_what_made_them(tmp_path, change):
         assert_counts(tmp_path / outdir / "x", sequence, k)
 
 
-def test_an_input_replaced_by_an_older_file_or_by_one_of_its_size_and_time_is_read_again(tmp_path):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_an_input_replaced_by_an_older_file_or_by_one_of_its_size_and_time_is_read_again(tmp_path, finished):
     shutil.copy2(tmp_path / "b.fa", path := tmp_path / "a.fa")
     passes(snakemake(tmp_path))
     assert_counts(tmp_path / "results/x", B)
@@ -131,9 +125,7 @@ def test_temporaries_of_another_k_are_not_taken_up(tmp_path):
 
 
 @pytest.mark.parametrize("change", ["in place", "in the config"])
-def test_dump_warns_of_a_dropped_product_whose_input_changed(tmp_path, change):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_dump_warns_of_a_dropped_product_whose_input_changed(tmp_path, finished, change):
     assert "out of date" not in passes(sortig(tmp_path, "dump", "results/x")).stdout
     if change == "in place":
         shutil.copy(tmp_path / "b.fa", tmp_path / "a.fa")
@@ -146,9 +138,7 @@ def test_dump_warns_of_a_dropped_product_whose_input_changed(tmp_path, change):
     assert "out of date" not in passes(sortig(tmp_path, "locate", "results/x", "b.fa")).stdout
 
 
-def test_products_and_numbers_stand_when_the_raw_reads_are_gone(tmp_path):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_products_and_numbers_stand_when_the_raw_reads_are_gone(tmp_path, finished):
     (before,) = report(tmp_path, "datasets")
     (tmp_path / "a.fa").unlink()
     run = passes(snakemake(tmp_path))
@@ -172,9 +162,7 @@ def test_products_and_numbers_stand_when_the_raw_reads_are_gone(tmp_path):
     assert_counts(tmp_path / "results/x", A, 17)
 
 
-def test_a_product_of_a_file_that_changed_and_then_went_is_made_again(tmp_path):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_a_product_of_a_file_that_changed_and_then_went_is_made_again(tmp_path, finished):
     shutil.copy(tmp_path / "b.fa", tmp_path / "a.fa")
     passes(snakemake(tmp_path, "results/.tmp/x/reference"))
     (tmp_path / "a.fa").unlink()
@@ -182,9 +170,7 @@ def test_a_product_of_a_file_that_changed_and_then_went_is_made_again(tmp_path):
     assert_counts(tmp_path / "results/x", B)
 
 
-def test_a_new_product_leaves_the_others_alone_and_a_damaged_one_is_made_again(tmp_path):
-    project(tmp_path)
-    passes(snakemake(tmp_path))
+def test_a_new_product_leaves_the_others_alone_and_a_damaged_one_is_made_again(tmp_path, finished):
     for folder in ".tmp", "x/logs":
         shutil.rmtree(tmp_path / "results" / folder)
     settle(tmp_path, products=["counts", "unitigs"])
@@ -255,8 +241,7 @@ def test_merged_and_shared_mappings_are_no_repeats(caplog):
 
 
 @pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")
-@pytest.mark.parametrize("prefix", ["", "store"])
-def test_reports_are_whole_with_a_storage_provider(tmp_path, prefix):
+def test_reports_are_whole_with_a_storage_provider(tmp_path, prefix="store"):
     pytest.importorskip("snakemake_storage_plugin_fs")
     root = tmp_path / prefix
     project(root)

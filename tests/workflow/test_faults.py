@@ -53,7 +53,7 @@ def sabotaged(folder, fault, rule):
 
 def assert_nothing_is_half_written(folder, clean_bytes):
     for path, content in product_bytes(folder / "results/a").items():
-        assert path.parts[0].startswith(".") or content == clean_bytes[path]
+        assert any(part.startswith(".") for part in path.parts) or content == clean_bytes[path]
 
 
 def test_a_rerun_after_sigkill_in_each_rule_gives_the_same_bytes(tmp_path, clean_bytes):

@@ -3,21 +3,10 @@
 import re
 import shutil
 
-import pytest
-from dna import random_bases, write_fasta
-from runs import CHECKOUT, configure, fails_plainly, jobs, naive_counts, passes, snakemake, stored_counts
+from dna import write_fasta
+from runs import CHECKOUT, A, configure, fails_plainly, jobs, naive_counts, passes, snakemake, stored_counts
 
-A = random_bases(1, 300)
 SETTINGS = {"products": ["counts"], "datasets": {"x": {"files": "a.fa"}}}
-
-
-@pytest.fixture
-def finished(tmp_path):
-    write_fasta(tmp_path / "a.fa", [A])
-    configure(tmp_path, k=15, **SETTINGS)
-    run = passes(snakemake(tmp_path))
-    assert all("reason: Missing output files" in lines for lines in jobs(run).values())
-    return tmp_path
 
 
 def summary(folder):

@@ -62,7 +62,7 @@ def test_a_member_that_fails_takes_its_studies_by_name_and_nothing_else(tmp_path
     fails_plainly(run, "study damaged failed: dataset broken: ingest: broken.fa")
     fails_plainly(run, "study lacking failed: dataset absent: ingest: absent.fa: No such file")
     failed = dict.fromkeys(["broken", "absent", "damaged", "lacking"], "failed")
-    assert statuses(tmp_path) == dict.fromkeys([*"abc", "fine"], "ok") | failed
+    assert statuses(tmp_path) == dict.fromkeys([*"ab", "fine"], "ok") | {"c": "not_run"} | failed
 
     for name in "broken", "absent":
         write_fasta(tmp_path / f"{name}.fa", [GENOME])

@@ -48,7 +48,8 @@ properties:
   seed:
     title: 12of19, 14of22, or a pattern of 1 and 0 that starts and ends with 1
     anyOf:
-    - type: string
+    - title: 12of19 or 14of22
+      type: string
       enum: [12of19, 14of22]
     - {type: string, pattern: '^1([01]*1)?$'}
   step: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
@@ -128,7 +129,7 @@ properties:
       enum: [all]
     - {type: integer, minimum: 1, maximum: 1000000000000000000}
     default: all
-  gpu_memory: {title: 'auto, or a size with its unit, such as 8GB', type: string, default: auto}
+  gpu_memory: {title: 'auto, or a size such as 8GB', type: string, default: auto}
   samples: {title: the path of a sample sheet, type: string, pattern: '^[^\x00]+$'}
   studies:
     title: a mapping of names to settings

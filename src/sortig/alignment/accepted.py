@@ -53,16 +53,14 @@ class Accepted(NamedTuple):
     entries: Structs[AcceptedRun]
     """The first is unused."""
 
+    @classmethod
+    def empty(cls, slots: int, most: int) -> "Accepted":
+        """On the host. `slots` is rounded up."""
+        entries = np.empty(most * len(AcceptedRun.FIELDS), np.int64)
+        return cls._make([np.zeros(1 << slots.bit_length(), np.int64), entries])
 
-def none_accepted(slots: int, most: int) -> Accepted:
-    """On the host. `slots` is rounded up."""
-    entries = np.empty(most * len(AcceptedRun.FIELDS), np.int64)
-    return Accepted._make([np.zeros(1 << slots.bit_length(), np.int64), entries])
-
-
-def first_entries(accepted: Accepted, count: int) -> Accepted:
-    latest, words = map(np.asarray, accepted)
-    return Accepted._make([latest, words[: count * len(AcceptedRun.FIELDS)]])
+    def first(self, count: int) -> "Accepted":
+        return Accepted._make([self.latest, np.asarray(self.entries)[: count * len(AcceptedRun.FIELDS)]])
 
 
 @helper

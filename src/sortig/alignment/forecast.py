@@ -7,7 +7,6 @@ import numpy as np
 from sortig.alignment.seeds import Seeded, Seeding, keyed_windows, windows_before
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import column_of
 from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.sequence.packed import mix
 
@@ -64,7 +63,7 @@ def _sample(device: Device, seeding: Seeding, side: Seeded) -> tuple[np.ndarray,
     draws, keys = min(total, SAMPLED_WINDOWS), [np.empty(0, np.uint64)]
     for part in device.slices(draws, BYTES_PER_WINDOW):
         count = part.stop - part.start
-        starts = column_of(device, draw_window, count, np.int64, windows, before, part.start, draws, strands)
+        starts = device.column(draw_window, count, np.int64, windows, before, part.start, draws, strands)
         found = keyed_windows(device, seeding, side, seeding.care.bit_count(), 0, starts)
         keys.append(device.download(found.keys))
     return np.sort(np.concatenate(keys)), strands * total

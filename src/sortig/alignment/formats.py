@@ -9,7 +9,6 @@ from sortig.alignment.gapped import AlignedPaths
 from sortig.alignment.genomes import LOWERCASE, Genome, N, Pair, kind_at, letter_at, record_around, record_at
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import column_of
 from sortig.compute.kernel.language import I64, U8, helper, kernel
 from sortig.io.pages import Page, begin, finish, literal, put, put_field, write_records
 from sortig.sequence.dataset import Dataset
@@ -227,7 +226,7 @@ def write_paths(
         part = AlignedPaths(*map(device.upload, paths.part(first, end)))
         tracks = Track(pair.target, *target_names, part.target), Track(pair.query, *query_names, part.query)
         runs = len(part.length)
-        before, total = device.offsets(column_of(device, count_matches, runs, np.int64, *tracks, part.length))
+        before, total = device.offsets(device.column(count_matches, runs, np.int64, *tracks, part.length))
         batch = Batch(*tracks, part, before, first)
         if form == "paf":
             write_records(device, file, paf_run, runs, batch, device.offsets(part.length)[0])

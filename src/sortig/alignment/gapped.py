@@ -12,15 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import (
-    TILE,
-    Accepted,
-    PathRun,
-    add_accepted,
-    first_entries,
-    meets_accepted,
-    none_accepted,
-)
+from sortig.alignment.accepted import TILE, Accepted, PathRun, add_accepted, meets_accepted
 from sortig.alignment.genomes import Pair
 from sortig.alignment.nodes import NO_NODE, NodeTable, place_nodes, upload_nodes
 from sortig.alignment.pieces import Pieces, extend_chosen, no_pieces
@@ -172,7 +164,7 @@ def gapped_paths(device: Device, pair: Pair, hsps: Hsps, threshold: int) -> Alig
     recorder, on_host = device.recorder, place_nodes(hsps)
     nodes, pieces = upload_nodes(device, on_host), no_pieces(2 * len(on_host.target))
     chosen, ranks = np.arange(len(pieces.score)), np.zeros(len(pieces.score), np.int64)
-    accepted = none_accepted(0, 0)
+    accepted = Accepted.empty(0, 0)
     for number in range(MOST_ROUNDS):
         with recorder.stage("extend_bounded" if number else "extend") as stage:
             pieces, cells = extend_chosen(device, Search(pair, nodes, accepted), pieces, chosen, ranks)
@@ -195,8 +187,8 @@ def _join(
     tiles = int((pieces.rows[last] + (packed >> 32) + 2 * (packed & LOW_HALF)).sum()) // TILE
     columns = np.empty((3, 2 * runs + anchors), np.int64)
     paths = AlignedPaths(np.empty(anchors, np.int64), np.zeros(anchors + 1, np.int64), *columns)
-    accepted = none_accepted(tiles, most=4 * (runs + tiles + anchors) + 1)
+    accepted = Accepted.empty(tiles, most=4 * (runs + tiles + anchors) + 1)
     counts, count = Counts(entries=1), len(nodes.target)
     state = Round(paths, accepted, counts, np.zeros(count, np.uint8), np.zeros(2 * count, np.int64))
     call(join_pieces, nodes, anchors, pieces, threshold, np.empty(count + 1, np.int64), state)
-    return paths.part(0, counts.alignments), first_entries(accepted, counts.entries), state.blocked_at
+    return paths.part(0, counts.alignments), accepted.first(counts.entries), state.blocked_at

@@ -1,6 +1,6 @@
 """The target and the query as kernels read them, and the scores of their letters.
 
-Places are cursors, as in `sequence/views.py`: the query's minus strand has the negative ones. A *vertex* is
+Places are cursors, as in `sequence/cursors.py`: the query's minus strand has the negative ones. A *vertex* is
 the place just before the bases at a target cursor and a query cursor. Reading leftwards from vertex (t, q) is
 reading rightwards from (-t, -q), with both letters complemented.
 """
@@ -14,9 +14,9 @@ from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.sequence.cursors import first_position, read_base, read_word
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import base_at
-from sortig.sequence.views import first_position, read_base, read_word
 
 LOWERCASE, NON_BASE = 1, 2
 N = 4

@@ -11,28 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.alignment import seeds
 from sortig.alignment.genomes import Pair
-from sortig.alignment.seeds import (
-    FLANK_WORDS,
-    LEFT_WORDS,
-    KeyedWindows,
-    Seeding,
-    TargetTable,
-    are_windows,
-    flank_word,
-    seed_matches,
-    sorted_windows,
-    target_table,
-    window_parts,
-)
+from sortig.alignment.seeds import FLANK_WORDS, LEFT_WORDS, KeyedWindows, Seeding, TargetTable, flank_word
 from sortig.alignment.settings import AlignmentSettings
 from sortig.alignment.ungapped import extend_hit
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import Rows, column_of, downloaded_rows, new_row, set_cell
+from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import I32, I64, helper, kernel, local, lsr, popcount
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing
 from sortig.sequence.packed import joined
-from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, differing
 
 HITS_PER_ITEM = 2048
 QUEUE = 32
@@ -109,14 +98,14 @@ def _may_pass(pair: Pair, optimism: Optimism, table: TargetTable, entry: int, fl
 def _is_first_hit(seeding: Seeding, table: TargetTable, entry: int, query: int, flanks: I64) -> bool:
     near = table.flanks[FLANK_WORDS * entry] ^ flanks[0]
     far = table.flanks[FLANK_WORDS * entry + 1] ^ flanks[1]
-    if not seed_matches(seeding, near):
+    if not seeds.seed_matches(seeding, near):
         return False
     for back in range(1, seeding.span):
         # A window lies on one strand.
         if (
-            seed_matches(seeding, joined(near, far, back))
+            seeds.seed_matches(seeding, joined(near, far, back))
             and (query <= 0 or query - back >= seeding.span)
-            and are_windows(seeding, table.ends[entry] - back, query - back)
+            and seeds.are_windows(seeding, table.ends[entry] - back, query - back)
         ):
             return False
     return True
@@ -183,8 +172,8 @@ def find_hits(
     recorder, words = device.recorder, len(seeding.query.windows)
     own = slice(words * shard // shards, words * (shard + 1) // shards)
     whole = slice(0, len(seeding.target.windows))
-    target_parts = list(window_parts(device, seeding.target.windows, whole, TARGET_BYTES_PER_WINDOW))
-    query_parts = list(window_parts(device, seeding.query.windows, own, 2 * QUERY_BYTES_PER_WINDOW))
+    target_parts = list(seeds.window_parts(device, seeding.target.windows, whole, TARGET_BYTES_PER_WINDOW))
+    query_parts = list(seeds.window_parts(device, seeding.query.windows, own, 2 * QUERY_BYTES_PER_WINDOW))
     found, optimism = [np.empty((2, 0), np.int64)], optimism_of(settings)
     joins, at_once = len(target_parts) * len(query_parts), ITEMS_PER_LANE * device.lockstep
 
@@ -200,7 +189,7 @@ def find_hits(
 
     for target_number, (target_words, count) in enumerate(target_parts):
         with recorder.stage("table", items=count):
-            table = target_table(device, seeding, target_words, count)
+            table = seeds.target_table(device, seeding, target_words, count)
         for number, query_part in enumerate(query_parts, target_number * len(query_parts)):
             sift(table, *query_part, number)
         del table
@@ -208,7 +197,7 @@ def find_hits(
 
 
 def _join(device: Device, seeding: Seeding, table: TargetTable, words: slice) -> Join:
-    windows = sorted_windows(device, seeding, seeding.query, table.key_bases, words)
+    windows = seeds.sorted_windows(device, seeding, seeding.query, table.key_bases, words)
     join = Join(table, windows, device.empty(0, np.int64), 1 + seeding.transitions * table.key_bases)
-    counts = column_of(device, count_items, len(windows.keys), np.int32, join)
+    counts = device.column(count_items, len(windows.keys), np.int32, join)
     return join._replace(items=device.offsets(counts)[0])

@@ -52,9 +52,7 @@ def place_nodes(hsps: Hsps) -> NodeTable:
     owners = np.repeat(np.arange(len(counts)), counts)
     steps = np.arange(len(owners)) - (counts.cumsum() - after)[owners]
     offsets = hsps.anchor[owners] + WAYPOINT_SPACING * (steps + (steps >= 0))
-    target, query = (
-        np.r_[starts + hsps.anchor, starts[owners] + offsets] for starts in (hsps.target, hsps.query)
-    )
+    target, query = (np.r_[own + hsps.anchor, own[owners] + offsets] for own in (hsps.target, hsps.query))
     return NodeTable(target, query, np.empty(0, np.int32))
 
 

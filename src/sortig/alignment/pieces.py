@@ -5,23 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.alignment.accepted import Accepted
-from sortig.alignment.genomes import Scores
-from sortig.alignment.ydrop import (
-    LETTERS,
-    SCRATCH_DTYPES,
-    SECTION_ROWS,
-    Scratch,
-    Search,
-    Tasks,
-    extend_pieces,
-)
+from sortig.alignment.ydrop import SECTION_ROWS, Search, Tasks, extend_pieces, make_scratch
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, appended_rows
 from sortig.compute.kernel.language import I64
 
-WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 8, 32
-"""A row's greatest width and a section's traceback, by the longest gap that `ydrop` allows."""
-LEAST_GAP, MOST_CELLS = 128, 1 << 28
 TASKS_PER_GROUP = 256
 RUNS_PER_TASK = 64
 
@@ -46,10 +34,9 @@ def extend_chosen(
     device: Device, search: Search, pieces: Pieces, chosen: np.ndarray, ranks: np.ndarray
 ) -> tuple[Pieces, int]:
     """Replace the chosen pieces, each bounded by the alignments before its rank. Also counts the cells."""
-    search = search._replace(
-        accepted=Accepted._make(device.upload(np.asarray(array)) for array in search.accepted)
-    )
-    scratch = _scratch(device, search.pair.scores, len(chosen))
+    accepted = Accepted._make(device.upload(np.asarray(array)) for array in search.accepted)
+    search = search._replace(accepted=accepted)
+    scratch = make_scratch(device, search.pair.scores, len(chosen))
     groups = len(scratch.origins) // SECTION_ROWS
     rows, columns, runs, cells = [pieces.rows], [pieces.columns_and_lengths], len(pieces.rows), 0
 
@@ -76,15 +63,3 @@ def extend_chosen(
             del found, ordered
         device.recorder.advance(batch.stop, len(chosen))
     return pieces._replace(rows=np.concatenate(rows), columns_and_lengths=np.concatenate(columns)), cells
-
-
-def _scratch(device: Device, scores: Scores, tasks: int) -> Scratch:
-    """For as many groups as half the room holds. A group's share shapes the result, so it is fixed."""
-    gap = max(scores.ydrop // scores.gap_extend, LEAST_GAP)
-    width, cells = WIDTH_IN_GAPS * gap, min(CELLS_IN_SQUARE_GAPS * gap**2, MOST_CELLS)
-    columns = SECTION_ROWS + width
-    sizes = columns + SECTION_ROWS, columns, columns, LETTERS * columns, SECTION_ROWS, cells
-    shares = list(zip(sizes, SCRATCH_DTYPES, strict=True))
-    share = sum(size * np.dtype(dtype).itemsize for size, dtype in shares)
-    groups = min(tasks, device.lane_groups, max(device.room() // 2 // share, 1))
-    return Scratch(width, columns, cells, *(device.empty(groups * size, dtype) for size, dtype in shares))

@@ -13,10 +13,9 @@ from sortig.alignment.genomes import Genome, Pair, kind_at
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import column_of
 from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
 from sortig.sequence.bits import bit_at, count_bits, set_positions
-from sortig.sequence.views import differing, first_position, read_word, reverse_cursor
+from sortig.sequence.cursors import differing, first_position, read_word, reverse_cursor
 
 MAX_KEY_BASES = 14
 LEFT_WORDS, FLANK_WORDS = 3, 5
@@ -138,7 +137,7 @@ def find_windows(device: Device, pair: Pair, settings: AlignmentSettings) -> See
     span, sides = len(settings.seed), []
     for genome, step, strands in (pair.target, settings.step, 1), (pair.query, 1, 2):
         words = device.item(genome.bounds, -1) // 64 + 1
-        windows = column_of(device, mark_windows, words, np.uint64, genome, span, step)
+        windows = device.column(mark_windows, words, np.uint64, genome, span, step)
         sides.append(Seeded(genome, windows, strands))
     care = sum(1 << 62 - 2 * at for at, digit in enumerate(reversed(settings.seed)) if digit == "1")
     return Seeding(span, care, int(settings.transition), *sides)
@@ -146,7 +145,7 @@ def find_windows(device: Device, pair: Pair, settings: AlignmentSettings) -> See
 
 def windows_before(device: Device, windows: U64) -> tuple[I64, int]:
     """For each word of a mask, and in all."""
-    return device.offsets(column_of(device, count_bits, len(windows), np.uint8, windows))
+    return device.offsets(device.column(count_bits, len(windows), np.uint8, windows))
 
 
 def window_parts(

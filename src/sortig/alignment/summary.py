@@ -53,10 +53,8 @@ class Alignments(Product):
             quoting=csv.QUOTE_NONE,
             encoding_errors="replace",
         )
-        return table.assign(
-            score=table["score"].str.removeprefix("AS:i:").astype("int64"),
-            cigar=table["cigar"].str.removeprefix("cg:Z:"),
-        )
+        scores = table["score"].str.removeprefix("AS:i:").astype("int64")
+        return table.assign(score=scores, cigar=table["cigar"].str.removeprefix("cg:Z:"))
 
 
 def dot_plot(paths: AlignedPaths, target: Dataset, query: Dataset) -> dict[str, Any]:
@@ -74,12 +72,8 @@ def _records(records: Dataset) -> dict[str, Any]:
     size, bounds = records.packed.size, records.bounds
     long = set(np.flatnonzero(np.diff(bounds) * MOST_NAMED_RECORDS >= max(size, 1)).tolist())
     names = (line for lines in records.name_lines(max(records.count, 1)) for line in lines)
-    named = [
-        [name.decode(errors="replace").strip(), *bounds[at : at + 2].tolist()]
-        for at, name in enumerate(names)
-        if at in long
-    ]
-    return {"size": size, "records": named}
+    named = [(name.decode(errors="replace").strip(), at) for at, name in enumerate(names) if at in long]
+    return {"size": size, "records": [[name, *bounds[at : at + 2].tolist()] for name, at in named]}
 
 
 def summarise(queries: list[dict[str, Any]], engine: Engine) -> Product:
@@ -92,15 +86,9 @@ def summarise(queries: list[dict[str, Any]], engine: Engine) -> Product:
             identity = _identity([own]) or 0
             write_rows(file, [(own["query"], own["alignments"], own["aligned_bases"], f"{identity:.4f}")])
     aligned = sum(own["aligned_bases"] for own in queries)
-    recorder.summary.update(
-        aligned_bases=aligned,
-        identity=_identity(queries),
-        empty=not aligned,
-        dot_plots=[
-            {"name": own["query"], "alignments": own["alignments"]} | own["dot_plot"]
-            for own in queries[:MOST_QUERIES]
-        ],
-    )
+    plots = [{"name": own["query"], "alignments": own["alignments"]} | own["dot_plot"] for own in queries]
+    recorder.summary.update(aligned_bases=aligned, identity=_identity(queries), empty=not aligned)
+    recorder.summary["dot_plots"] = plots[:MOST_QUERIES]
     return Product({"": folder}, recorder.summary)
 
 

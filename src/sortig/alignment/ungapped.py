@@ -12,22 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.genomes import (
-    LOG_BITS,
-    LOGS,
-    Pair,
-    Scores,
-    column_score,
-    kinds_at,
-    matrix_row,
-    record_around,
-)
+from sortig.alignment import genomes
+from sortig.alignment.genomes import LOG_BITS, LOGS, Pair, Scores, column_score, kinds_at, matrix_row
 from sortig.alignment.seeds import Seeding, are_windows, flank_word, seed_matches
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import I64, helper, kernel, leading_zeros, lsr, popcount
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, read_word
 from sortig.sequence.packed import top_bases
-from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, differing, read_word
 
 UNLIMITED = 1 << 62
 LEAST_MATCHES_FOR_ENTROPY = 20
@@ -113,8 +105,8 @@ def _times_entropy(pair: Pair, target: int, query: int, length: int, score: int)
 @helper
 def extend_hit(pair: Pair, target: int, query: int, left_limit: int, right_limit: int) -> Extension:
     """From the ends of a hit's two windows, within their records."""
-    target_start, target_end = record_around(pair.target, target - 1)
-    query_start, query_end = record_around(pair.query, query - 1)
+    target_start, target_end = genomes.record_around(pair.target, target - 1)
+    query_start, query_end = genomes.record_around(pair.query, query - 1)
     left = scan(pair, -target, -query, min(left_limit, target - target_start, query - query_start))
     right = scan(pair, target, query, min(right_limit, target_end - target, query_end - query))
     score, threshold = left.score + right.score, pair.scores.hspthresh

@@ -18,6 +18,7 @@ import numpy as np
 from sortig.alignment.accepted import Accepted, free_columns
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
+from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, new_row, set_cell
 from sortig.compute.kernel.language import (
     I16,
@@ -34,6 +35,9 @@ from sortig.compute.kernel.language import (
     sync_lanes,
 )
 
+WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 8, 32
+"""A row's greatest width and a section's traceback, by the longest gap that `ydrop` allows."""
+LEAST_GAP, MOST_CELLS = 128, 1 << 28
 DEAD = -(1 << 30)
 LETTERS = N + 1
 PROFILE_STEP = 32
@@ -75,7 +79,16 @@ class Scratch(NamedTuple):
     trace: U8
 
 
-SCRATCH_DTYPES = (np.int32, np.int32, np.int32, np.int16, np.int32, np.uint8)
+def make_scratch(device: Device, scores: Scores, tasks: int) -> Scratch:
+    """For as many groups as half the room holds. A group's share shapes the result, so it is fixed."""
+    gap = max(scores.ydrop // scores.gap_extend, LEAST_GAP)
+    width, cells = WIDTH_IN_GAPS * gap, min(CELLS_IN_SQUARE_GAPS * gap**2, MOST_CELLS)
+    columns = SECTION_ROWS + width
+    sizes = columns + SECTION_ROWS, columns, columns, LETTERS * columns, SECTION_ROWS, cells
+    shares = list(zip(sizes, (np.int32, np.int32, np.int32, np.int16, np.int32, np.uint8), strict=True))
+    share = sum(size * np.dtype(dtype).itemsize for size, dtype in shares)
+    groups = min(tasks, device.lane_groups, max(device.room() // 2 // share, 1))
+    return Scratch(width, columns, cells, *(device.empty(groups * size, dtype) for size, dtype in shares))
 
 
 class Row(NamedTuple):
@@ -227,13 +240,7 @@ def _fill_section(search: Search, rank: int, scratch: Scratch, group: int, start
 
 @helper
 def _append_runs(
-    found: Rows,
-    task: int,
-    scratch: Scratch,
-    group: int,
-    section: Section,
-    rows_before: int,
-    columns_before: int,
+    found: Rows, task: int, scratch: Scratch, group: int, section: Section, top: int, left: int
 ) -> None:
     """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
     row, column, state, length = section.rows, section.columns, DIAGONAL, 0
@@ -249,8 +256,8 @@ def _append_runs(
             state = DIAGONAL
         if length and state != DIAGONAL:
             run = new_row(found)
-            set_cell(found, run, 0, task << 32 | rows_before + row)
-            set_cell(found, run, 1, columns_before + column << 32 | length)
+            set_cell(found, run, 0, task << 32 | top + row)
+            set_cell(found, run, 1, left + column << 32 | length)
             length = 0
 
 

@@ -5,14 +5,13 @@ changes, so that every occurrence of a k-mer lands in the same one.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from typing import Self
 
 import numpy as np
 
-from sortig.assembly.found import Found, append, collect
+from sortig.assembly.found import append, collect
 from sortig.assembly.kmers import distinct_kmers, distinct_stretches
 from sortig.compute.device.base import Device
+from sortig.compute.device.rows import Rows
 from sortig.compute.kernel.language import I64, U64, kernel
 from sortig.graph.compaction import Nodes, join_nodes, select_nodes
 from sortig.io.buckets import bucket_groups
@@ -27,7 +26,7 @@ KMERS_PER_RUN = 3
 
 
 @kernel
-def split_by_bucket(stretch: int, found: Found, stretches: Nodes, k: int) -> None:
+def split_by_bucket(stretch: int, found: Rows, stretches: Nodes, k: int) -> None:
     """For each stretch: append its runs of k-mers of one bucket, tagged with the depth and the bucket."""
     text, first = stretches.sequences.text, stretches.sequences.start[stretch]
     end = first + stretches.sequences.length[stretch] - k + 1
@@ -84,11 +83,9 @@ class _Stretches:
             for part, occurrences in device.slices_by(offsets, DEALING_BYTES_PER_OCCURRENCE):
                 some, count = stretches.part(part), part.stop - part.start
                 expected = count + occurrences // KMERS_PER_RUN
-                runs, tags = collect(
-                    device, split_by_bucket, count, some.sequences.text, some, k, expected=expected
-                )
-                buckets = device.empty(len(tags), np.uint64)
-                device.run(split_tags, len(tags), tags, buckets)
+                text = some.sequences.text
+                runs, tags = collect(device, split_by_bucket, count, text, some, k, expected=expected)
+                buckets = device.column(split_tags, len(tags), np.uint64, tags)
                 self.dealt.deal(runs, [tags], buckets)
 
 
@@ -99,15 +96,6 @@ class Additions:
         self._device, self.k, self._room = device, k, device.room()
         self._reads, self._paths = (_Stretches(device, k, self._room // 8) for _ in range(2))
         self._is_dealing = False
-        self._files = ExitStack()
-        for kind in self._reads, self._paths:
-            self._files.enter_context(kind.dealt)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._files.close()
 
     def add_reads(self, batches: Iterable[Nodes]) -> None:
         """Deep reads repeat the same stretches, so these are merged whenever the new outgrow the old."""

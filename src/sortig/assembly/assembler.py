@@ -7,11 +7,12 @@ count -> mercy -> clean -> extend -> thread -> grow -> clean -> cut -> bridge ->
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from sortig.assembly import junctions
 from sortig.assembly.additions import Additions
 from sortig.assembly.bridges import bridge
 from sortig.assembly.checkpoint import Checkpoint
@@ -21,17 +22,9 @@ from sortig.assembly.contigs import Assembly, write_contigs
 from sortig.assembly.figures import contig_figures, contig_warnings, pair_figures, pair_warnings
 from sortig.assembly.growth import grow
 from sortig.assembly.hairpins import unfold
-from sortig.assembly.junctions import (
-    Junctions,
-    crossings_of_paths,
-    crossings_of_reads,
-    forced_kmers,
-    mercy_kmers,
-)
 from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.pileup import polish
 from sortig.assembly.redundancy import drop_contained
-from sortig.assembly.scanner import scanner_of_starts
 from sortig.assembly.settings import AssemblySettings
 from sortig.assembly.survey import VARIANT_SHARE, Survey, is_one_variable_genome, survey_counts
 from sortig.assembly.walks import extend_ends, gather_by_ends, walked_kmers
@@ -39,8 +32,9 @@ from sortig.compute.device.base import Device
 from sortig.compute.engine import LEAST_WANTED, Engine
 from sortig.compute.kernel.language import I64, kernel
 from sortig.compute.telemetry import log
-from sortig.graph.compaction import Graph, link
+from sortig.graph.compaction import link
 from sortig.graph.counted import WANTED_BYTES_PER_BASE, counted_unitigs
+from sortig.graph.links import Graph
 from sortig.io.folders import Folder
 from sortig.mapping.artifacts import trim_reads
 from sortig.mapping.inserts import PairSample
@@ -48,7 +42,7 @@ from sortig.mapping.libraries import Library, open_libraries
 from sortig.mapping.reads import Reads
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.exclusions import Exclusions
-from sortig.sequence.pool import Pooled, open_pooled
+from sortig.sequence.pool import Pool, Pooled
 from sortig.sort.table import TableSettings
 
 USUAL_KS = (21, 29, 39, 59, 79, 99, 119, 141)
@@ -74,8 +68,8 @@ def assemble(
     checkpoint_at: Path | None = None,
 ) -> Assembly:
     """The datasets are assembled together. A killed assembly resumes from the file `checkpoint_at`."""
-    packed, folder = open_pooled([own.reference for own in datasets]), Folder.temporary(engine.tmp_dir)
-    files = [file for dataset in datasets for file in dataset.files]
+    packed = Pool([own.reference for own in datasets]) if len(datasets) > 1 else datasets[0].packed
+    folder, files = Folder.temporary(engine.tmp_dir), [file for own in datasets for file in own.files]
     libraries = open_libraries(packed, files, engine.recorder, product="contigs")
     source = ReadSource(packed, libraries, choose_ks(settings, libraries), settings)
     with Checkpoint(
@@ -97,39 +91,28 @@ def assemble(
 
 
 def _assemble(device: Device, source: ReadSource, checkpoint: Checkpoint, name: str, folder: Folder) -> None:
-    (packed, libraries, ks, settings), recorder, histogram = source, device.recorder, Counter[int]()
+    (packed, libraries, ks, settings), recorder = source, device.recorder
     with recorder.stage("trim", items=packed.size):
         trimming = trim_reads(device, packed, libraries, trim=settings.trim)
-    first_table = TableSettings("counts", ks[0], canonical=True, min_count=settings.assembly_min_count)
-    graph, survey = checkpoint.restore(device) or (None, None)
-    # Each stage takes the graph out of this list, so that it is freed once the stage has a newer one.
-    current = [graph or _counted_graph(device, packed, first_table, trimming.excluded, histogram)]
-    del graph
-    with ExitStack() as stack:
-        with recorder.stage("reads", items=packed.size):
-            reserved = GRAPH_COPIES * _bytes_of(current[0])
-            reads = stack.enter_context(
-                Reads(device, packed, libraries, excluded=trimming.excluded, reserved=reserved)
-            )
-            sample = stack.enter_context(PairSample(device, reads))
-        if survey is None:
-            current.append(_add_mercy(device, current.pop(), reads))
-            survey = _survey(device, current, dict(sorted(histogram.items())), settings.variants)
-            checkpoint.save(device, current[0], survey)
-        for k in ks[ks.index(current[0].k) + 1 :]:
-            current.append(_carry(device, current.pop(), reads, sample, survey, k))
-            current.append(_clean(device, current.pop(), survey))
-            checkpoint.save(device, current[0], survey)
-        current.append(_finish(device, current.pop(), reads, sample, survey))
-        with recorder.stage("polish", items=reads.count):
-            graph, coverage, mapped = polish(device, current.pop(), reads, sample, settings.min_contig_length)
+    assembler = _Assembler(device, source, trimming.excluded, checkpoint)
+    checkpoint.save(device, assembler.graph, assembler.survey)
+    for k in ks[ks.index(assembler.graph.k) + 1 :]:
+        assembler.carry_to(k)
+        assembler.clean()
+        checkpoint.save(device, assembler.graph, assembler.survey)
+    assembler.finish()
+    reads, sample, survey = assembler.reads, assembler.sample, assembler.survey
+    count, read_length = reads.count, reads.mean_length
+    with recorder.stage("polish", items=count):
+        graph, coverage, mapped = polish(device, assembler.graph, reads, sample, settings.min_contig_length)
+    del assembler, reads, sample
     with recorder.stage("write", items=len(graph.weight)):
-        contigs = write_contigs(device, graph, coverage, reads.mean_length, settings, name, folder)
+        contigs = write_contigs(device, graph, coverage, read_length, settings, name, folder)
     recorder.summary.update(
         contig_figures(contigs, survey.genome_size),
         **pair_figures(libraries, mapped.pairings),
-        reads_mapped=round(mapped.reads / reads.count, 4),
-        reads_trimmed=round(trimming.reads_trimmed / reads.count, 4),
+        reads_mapped=round(mapped.reads / count, 4),
+        reads_trimmed=round(trimming.reads_trimmed / count, 4),
         adapter=trimming.adapter,
         spectrum={"k": ks[0], "histogram": survey.spectrum},
     )
@@ -142,90 +125,101 @@ def choose_ks(settings: AssemblySettings, libraries: list[Library]) -> list[int]
     return settings.k_list or [k for k in USUAL_KS if k < longest + 20 or k == USUAL_KS[0]]
 
 
-def _bytes_of(graph: Graph) -> int:
-    return sum(array.nbytes for array in (*graph.unitigs, graph.weight, graph.links))
-
-
-@contextmanager
-def _step(device: Device, name: str, k: int, unitigs: int) -> Iterator[None]:
-    log.log(logging.INFO if name == "clean" else logging.DEBUG, f"k={k}: {name}, {unitigs:,} unitigs")
-    with device.recorder.stage(f"k{k}"), device.recorder.stage(name, items=unitigs):
-        yield
-
-
 @kernel
 def scale_counts(unitig: int, weight: I64) -> None:
     """For each unitig: turn its summed counts into fixed-point depth."""
     weight[unitig] *= ONE_READ
 
 
-def _counted_graph(
-    device: Device, packed: Pooled, table: TableSettings, excluded: Exclusions, histogram: Counter[int]
-) -> Graph:
-    with device.recorder.stage(f"k{table.k}"):
-        unitigs = counted_unitigs(device, packed, table, histogram=histogram, excluded=excluded)
-        device.run(scale_counts, len(unitigs.weight), unitigs.weight)
-        return link(device, *unitigs, table.k)
+class _Assembler:
+    """Each step replaces the graph, which frees the one before."""
 
+    def __init__(
+        self, device: Device, source: ReadSource, excluded: Exclusions, checkpoint: Checkpoint
+    ) -> None:
+        """It starts with the saved graph, or with that of the first k, cleaned."""
+        self._device, histogram = device, Counter[int]()
+        self.graph, survey = checkpoint.restore(device) or (self._count(source, excluded, histogram), None)
+        with device.recorder.stage("reads", items=source.packed.size):
+            size = sum(array.nbytes for array in (*self.graph.unitigs, self.graph.weight, self.graph.links))
+            self.reads = Reads(device, source.packed, source.libraries, excluded, GRAPH_COPIES * size)
+            self.sample = PairSample(device, self.reads)
+        if survey:
+            self.survey: Survey = survey
+        else:
+            self._add_mercy()
+            self._survey(dict(sorted(histogram.items())), source.settings.variants)
 
-def _add_mercy(device: Device, graph: Graph, reads: Reads) -> Graph:
-    with _step(device, "mercy", graph.k, len(graph.weight)), Additions(device, graph.k) as additions:
-        additions.add_reads(mercy_kmers(device, graph, reads))
-        return grow(device, graph, additions)
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        k, unitigs, recorder = self.graph.k, len(self.graph.weight), self._device.recorder
+        log.log(logging.INFO if name == "clean" else logging.DEBUG, f"k={k}: {name}, {unitigs:,} unitigs")
+        with recorder.stage(f"k{k}"), recorder.stage(name, items=unitigs):
+            yield
 
+    def _count(self, source: ReadSource, excluded: Exclusions, histogram: Counter[int]) -> Graph:
+        device, k = self._device, source.ks[0]
+        table = TableSettings("counts", k, canonical=True, min_count=source.settings.assembly_min_count)
+        with device.recorder.stage(f"k{k}"):
+            unitigs = counted_unitigs(device, source.packed, table, histogram, excluded)
+            device.run(scale_counts, len(unitigs.weight), unitigs.weight)
+            return link(device, *unitigs, k)
 
-def _survey(device: Device, current: list[Graph], histogram: dict[int, int], variants: str) -> Survey:
-    """Clean the first graph in its list, and tell from what is left whether variants are to be merged."""
-    survey = survey_counts(histogram)
-    current.append(_clean(device, current.pop(), survey))
-    if variants == "merge" or (variants == "auto" and is_one_variable_genome(device, current[0], histogram)):
-        log.info("merging variants, as those of one genome")
-        survey = survey._replace(merges_variants=True)
-        current.append(_clean(device, current.pop(), survey))
-    return survey
+    def _add_mercy(self) -> None:
+        with self._step("mercy"):
+            additions = Additions(self._device, self.graph.k)
+            additions.add_reads(junctions.mercy_kmers(self._device, self.graph, self.reads))
+            self.graph = grow(self._device, self.graph, additions)
 
+    def _survey(self, histogram: dict[int, int], variants: str) -> None:
+        """Clean the first graph, and tell from what is left whether variants are to be merged."""
+        self.survey = survey_counts(histogram)
+        self.clean()
+        is_one_genome = variants == "auto" and is_one_variable_genome(self._device, self.graph, histogram)
+        if variants == "merge" or is_one_genome:
+            log.info("merging variants, as those of one genome")
+            self.survey = self.survey._replace(merges_variants=True)
+            self.clean()
 
-def _clean(device: Device, graph: Graph, survey: Survey) -> Graph:
-    """Unless variants are merged their bubbles are kept, since a longer k may separate the strains."""
-    with _step(device, "clean", graph.k, len(graph.weight)):
-        graph = remove_tips(device, graph, survey)
-        if not survey.merges_variants:
-            return simplify(device, graph, survey, VARIANT_SHARE)
-        graph = simplify(device, graph, survey)
-        return remove_bulges(device, graph, survey)
+    def clean(self) -> None:
+        """Unless variants are merged their bubbles are kept, since a longer k may separate the strains."""
+        device, survey = self._device, self.survey
+        with self._step("clean"):
+            self.graph = remove_tips(device, self.graph, survey)
+            bubble_share = 100 if survey.merges_variants else VARIANT_SHARE
+            self.graph = simplify(device, self.graph, survey, bubble_share)
+            if survey.merges_variants:
+                self.graph = remove_bulges(device, self.graph, survey)
 
-
-def _carry(
-    device: Device, graph: Graph, reads: Reads, sample: PairSample, survey: Survey, next_k: int
-) -> Graph:
-    """The graph at `next_k`."""
-    k = graph.k
-    with _step(device, "merge", k, len(graph.weight)):
-        merged = simplify(device, graph, survey)
-    with Additions(device, next_k) as additions:
-        with _step(device, "extend", k, len(merged.weight)):
-            additions.add_paths(
-                walked_kmers(device, merged, extend_ends(device, merged, reads, sample, next_k - 1))
-            )
-        with _step(device, "thread", k, len(graph.weight)):
-            additions.add_paths(forced_kmers(device, merged, next_k))
-            junctions = Junctions(graph, scanner_of_starts(device, graph.unitigs, k), step=next_k - k)
-            additions.add_paths(crossings_of_paths(device, junctions, merged))
+    def carry_to(self, next_k: int) -> None:
+        device, graph, reads = self._device, self.graph, self.reads
+        with self._step("merge"):
+            merged = simplify(device, graph, self.survey)
+        additions = Additions(device, next_k)
+        with self._step("extend"):
+            extensions = extend_ends(device, merged, reads, self.sample, next_k - 1)
+            additions.add_paths(walked_kmers(device, merged, extensions))
+        with self._step("thread"):
+            additions.add_paths(junctions.forced_kmers(device, merged, next_k))
+            forks = junctions.of_graph(device, graph, next_k)
+            additions.add_paths(junctions.crossings_of_paths(device, forks, merged))
             del merged
-            additions.add_reads(crossings_of_reads(device, junctions, reads))
-            del junctions
-        with _step(device, "grow", k, len(graph.weight)):
-            return grow(device, graph, additions)
+            additions.add_reads(junctions.crossings_of_reads(device, forks, reads))
+            del forks
+        with self._step("grow"):
+            self.graph = grow(device, graph, additions)
 
-
-def _finish(device: Device, graph: Graph, reads: Reads, sample: PairSample, survey: Survey) -> Graph:
-    with _step(device, "merge", graph.k, len(graph.weight)):
-        for clean in simplify, prune:
-            graph = clean(device, graph, survey)
-    with _step(device, "cut", graph.k, len(graph.weight)):
-        graph = cut_chimeras(device, graph, reads)
-    for _ in range(BRIDGING_ROUNDS):
-        with _step(device, "bridge", graph.k, len(graph.weight)):
-            graph = bridge(device, graph, gather_by_ends(device, graph, reads, sample))
-    with _step(device, "tidy", graph.k, len(graph.weight)):
-        return drop_contained(device, unfold(device, graph), graph.k, with_variants=survey.merges_variants)
+    def finish(self) -> None:
+        device, reads, survey = self._device, self.reads, self.survey
+        with self._step("merge"):
+            self.graph = simplify(device, self.graph, survey)
+            self.graph = prune(device, self.graph, survey)
+        with self._step("cut"):
+            self.graph = cut_chimeras(device, self.graph, reads)
+        for _ in range(BRIDGING_ROUNDS):
+            with self._step("bridge"):
+                gathered = gather_by_ends(device, self.graph, reads, self.sample)
+                self.graph = bridge(device, self.graph, gathered)
+        with self._step("tidy"):
+            contigs = unfold(device, self.graph)
+            self.graph = drop_contained(device, contigs, self.graph.k, with_variants=survey.merges_variants)

@@ -7,37 +7,17 @@ import numpy as np
 
 from sortig.assembly.end_reads import Gathered
 from sortig.assembly.junctions import spell
-from sortig.assembly.partners import Partners, Paths, WalkHits, find_partners, hit_slot, past_end
+from sortig.assembly.partners import Partners, WalkedPaths, WalkHits, find_partners, hit_slot, past_end
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, helper, kernel
-from sortig.graph.compaction import (
-    Graph,
-    Nodes,
-    depth_of,
-    is_circle,
-    join_nodes,
-    link,
-    select_nodes,
-    spell_chains,
-)
+from sortig.graph.circles import turned
+from sortig.graph.compaction import Nodes, join_nodes, link, select_nodes, spell_chains
+from sortig.graph.links import Graph, depth_of, is_circle
 from sortig.mapping.placement import MAX_PLACEMENTS
+from sortig.sequence.cursors import append_base, read_base, reverse_cursor
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    REVERSE,
-    Sequences,
-    append_base,
-    blank_text,
-    length_of,
-    number_of,
-    oriented,
-    paste,
-    read_base,
-    reverse_cursor,
-    strand_of,
-    twin_of,
-    views,
-    word_aligned,
-)
+from sortig.sequence.strands import REVERSE, number_of, oriented, strand_of, twin_of
+from sortig.sequence.views import Sequences, blank_text, length_of, word_aligned
 
 
 class Bridges(NamedTuple):
@@ -63,7 +43,7 @@ def join_ends(joins: Joins, x: int, y: int) -> None:
 
 
 @kernel
-def measure_bridge(path: int, graph: Graph, paths: Paths, partners: Partners, length: I32) -> None:
+def measure_bridge(path: int, graph: Graph, paths: WalkedPaths, partners: Partners, length: I32) -> None:
     """For each path: the length of the bridge that it starts, or 0. A circle is closed already."""
     x, y = paths.ends[path], partners.contig[path]
     is_needed = y != NONE and not (y == x and is_circle(graph, x))
@@ -72,7 +52,7 @@ def measure_bridge(path: int, graph: Graph, paths: Paths, partners: Partners, le
 
 @kernel
 def build_bridge(
-    bridge: int, graph: Graph, paths: Paths, hits: WalkHits, bridges: Bridges, joins: Joins
+    bridge: int, graph: Graph, paths: WalkedPaths, hits: WalkHits, bridges: Bridges, joins: Joins
 ) -> None:
     """For each bridge: spell it, join it to its contigs, and drop the repeats that it spans."""
     path, node = bridges.paths[bridge], len(graph.weight) + bridge
@@ -105,9 +85,7 @@ def build_bridge(
 @kernel
 def keep_joined(node: int, joins: Joins) -> None:
     """For each contig: keep it if it was joined, even if it is a repeat that a bridge now spells."""
-    joins.kept[node] |= (
-        joins.following[oriented(node)] != NONE or joins.following[oriented(node, REVERSE)] != NONE
-    )
+    joins.kept[node] |= max(joins.following[oriented(node)], joins.following[oriented(node, REVERSE)]) != NONE
 
 
 @kernel
@@ -118,24 +96,16 @@ def renumber_following(x: int, kept: I64, numbers: I64, joins: Joins, following:
 
 
 @kernel
-def flag_open(x: int, following: I32, owners: I32, is_open: U8) -> None:
-    """For each oriented node that none follows: flag its contig as no circle."""
-    if following[x] == NONE:
-        is_open[owners[number_of(x)]] = 1
+def halve_period(contig: int, contigs: Sequences, k: int, openings: I64) -> None:
+    """For each contig: the offset half way round it, were it a circle."""
+    openings[contig] = (contigs.length[contig] - k + 1) // 2
 
 
 @kernel
-def view_halves(contig: int, contigs: Sequences, is_open: U8, k: int, halves: Sequences, places: I64) -> None:
-    """For each contig: its two parts and their places, which for a circle start half way round."""
-    start, length = contigs.start[contig], contigs.length[contig]
-    period = length - k + 1
-    turn = 0 if is_open[contig] else period // 2
-    halves.start[2 * contig], halves.length[2 * contig] = start + turn, period - turn
-    halves.start[2 * contig + 1], halves.length[2 * contig + 1] = (
-        start if turn else start + period,
-        turn + k - 1,
-    )
-    places[2 * contig], places[2 * contig + 1] = start, start + period - turn
+def keep_linear(x: int, following: I32, owners: I32, openings: I64) -> None:
+    """For each oriented node that none follows: its contig is no circle, and keeps its start."""
+    if following[x] == NONE:
+        openings[owners[number_of(x)]] = 0
 
 
 def bridge(device: Device, graph: Graph, groups: Iterable[Gathered]) -> Graph:
@@ -149,31 +119,23 @@ def bridge(device: Device, graph: Graph, groups: Iterable[Gathered]) -> Graph:
     device.run(keep_joined, len(graph.weight), joins)
 
     kept = device.nonzero(joins.kept)
-    following = device.empty(2 * len(kept), np.int32)
-    device.run(renumber_following, len(following), kept, device.offsets(joins.kept)[0], joins, following)
+    numbers, _ = device.offsets(joins.kept)
+    following = device.column(renumber_following, 2 * len(kept), np.int32, kept, numbers, joins)
     nodes = join_nodes(device, [Nodes(graph.unitigs, graph.weight), bridges.nodes])
     owners = device.empty(len(kept), np.int32)
     # It cuts cycles open in the array that it is given.
     to_cut = device.concatenate([following])
     nodes = spell_chains(device, select_nodes(device, nodes, kept), graph.k, to_cut, owners)
-    is_open = device.zeros(len(nodes.weight), np.uint8)
-    device.run(flag_open, len(following), following, owners, is_open)
-    return link(device, _turn_circles(device, nodes.sequences, is_open, graph.k), nodes.weight, graph.k)
+    # A circle that was closed at a repeat would still be linked to that, and not count as a circle.
+    openings = device.column(halve_period, len(nodes.weight), np.int64, nodes.sequences, graph.k)
+    device.run(keep_linear, len(following), following, owners, openings)
+    if device.maximum(openings):
+        nodes = Nodes(turned(device, nodes.sequences, openings, graph.k), nodes.weight)
+    return link(device, *nodes, graph.k)
 
 
-def _turn_circles(device: Device, contigs: Sequences, is_open: U8, k: int) -> Sequences:
-    """A circle that was closed at a repeat would still be linked to that, and not count as a circle."""
-    count = len(is_open)
-    if len(device.nonzero(is_open)) == count:
-        return contigs
-    halves, places = views(device, contigs.text, 2 * count), device.empty(2 * count, np.int64)
-    device.run(view_halves, count, contigs, is_open, k, halves, places)
-    return contigs._replace(text=paste(device, halves, places, device.offsets(contigs.length)[1]))
-
-
-def _blank_bridges(device: Device, graph: Graph, paths: Paths, partners: Partners) -> Bridges:
-    length = device.empty(len(partners.contig), np.int32)
-    device.run(measure_bridge, len(length), graph, paths, partners, length)
+def _blank_bridges(device: Device, graph: Graph, paths: WalkedPaths, partners: Partners) -> Bridges:
+    length = device.column(measure_bridge, len(partners.contig), np.int32, graph, paths, partners)
     starting = device.nonzero(length)
     length = device.take(length, starting)
     starts, bases = word_aligned(device, length)

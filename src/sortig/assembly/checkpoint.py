@@ -13,7 +13,8 @@ import numpy as np
 from sortig.assembly.survey import Survey
 from sortig.compute.device.base import Device
 from sortig.compute.telemetry import log
-from sortig.graph.compaction import Graph, link
+from sortig.graph.compaction import link
+from sortig.graph.links import Graph
 from sortig.io.files import partial_path, remove, staged
 from sortig.sequence.views import Sequences
 from sortig.version import __version__
@@ -59,13 +60,11 @@ class Checkpoint:
         with device.recorder.stage("checkpoint"):
             self._writing.result()
             arrays = {name: device.download(array) for name, array in on_device.items()}
-        self._writing = self._writer.submit(
-            self._write, self._path, graph.k, arrays | {"survey": json.dumps(survey)}
-        )
+        self._writing = self._writer.submit(self._write, self._path, arrays, graph.k, survey)
 
-    def _write(self, path: Path, k: int, arrays: dict[str, Any]) -> None:
+    def _write(self, path: Path, arrays: dict[str, Any], k: int, survey: Survey) -> None:
         with staged(path) as partial, partial.open("wb") as file:
-            np.savez(file, facts=self._facts, k=k, **arrays)
+            np.savez(file, facts=self._facts, k=k, survey=json.dumps(survey), **arrays)
 
     def discard(self) -> None:
         self._writing.result()

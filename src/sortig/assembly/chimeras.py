@@ -35,21 +35,16 @@ from sortig.compute.kernel.language import (
     lsr,
     trailing_zeros,
 )
-from sortig.graph.compaction import (
-    Graph,
-    any_successor,
-    compact,
-    degree_of,
-    depth_of,
-    select_nodes,
-    unshared_bases,
-)
+from sortig.graph.compaction import compact, select_nodes
+from sortig.graph.links import Graph, any_successor, degree_of, depth_of, unshared_bases
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.bits import bit_at, no_bits, set_bit
+from sortig.sequence.cursors import common_prefix, first_position
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import at_least, common_prefix, cursor_of, first_position, length_of, twin_of
+from sortig.sequence.strands import twin_of
+from sortig.sequence.views import at_least, cursor_of, length_of
 
 MARGIN = 28
 """A read spans a base if it aligns this far on both sides, or for a third of the mean read's length."""
@@ -178,16 +173,12 @@ def flag_weak_branches(x: int, graph: Graph, evidence: Evidence, cuts: U64) -> N
 
 
 def find_breakpoints(device: Device, graph: Graph, reads: Reads) -> U64:
-    spanned, twice, left_clips, right_clips, cuts = (no_bits(device, graph.unitigs.text) for _ in range(5))
+    *marks, cuts = (no_bits(device, graph.unitigs.text) for _ in range(5))
     depth = device.zeros(64 * len(cuts) // DEPTH_SPACING, np.int32)
-    evidence = Evidence(
-        spanned, twice, left_clips, right_clips, depth, margin=min(MARGIN, reads.mean_length // 3)
-    )
+    evidence = Evidence._make([*marks, depth, min(MARGIN, reads.mean_length // 3)])
     index = index_contigs(device, graph)
-    for number, batch in enumerate(reads):
-        device.run(
-            align_read, len(batch.pieces.length), batch, index.table_for_batch(reads, number), evidence
-        )
+    for at, batch in enumerate(reads):
+        device.run(align_read, len(batch.pieces.length), batch, index.table_for_batch(reads, at), evidence)
     device.run(flag_breakpoints, len(cuts), graph, evidence, cuts)
     device.run(flag_weak_branches, 2 * len(graph.weight), graph, evidence, cuts)
     return cuts

@@ -4,25 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from sortig.assembly.error_marks import (
-    DROP,
-    TRIM_FIRST,
-    TRIM_LAST,
-    Marks,
-    MarkStatus,
-    mark_bubble,
-    mark_bulge,
-    mark_low_depth,
-    mark_tip,
-    mark_weak_link,
-)
+from sortig.assembly import error_marks
+from sortig.assembly.error_marks import DROP, TRIM_FIRST, TRIM_LAST, Marks, MarkStatus
 from sortig.assembly.kmers import ONE_READ
 from sortig.assembly.survey import Survey
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, helper, kernel, popcount
 from sortig.graph.chains import LARGEST
-from sortig.graph.compaction import Graph, Nodes, compact, depth_of, size_of
-from sortig.sequence.views import Sequences, oriented, views
+from sortig.graph.compaction import compact, empty_nodes
+from sortig.graph.links import Graph, depth_of, size_of
+from sortig.sequence.strands import oriented
+from sortig.sequence.views import Sequences
 
 ROUNDS = 5
 TRUSTED_SHARE, LEAST_TRUSTED_DEPTH = 33, 4 * ONE_READ
@@ -63,24 +55,21 @@ def tip_limit(k: int) -> int:
 def remove_tips(device: Device, graph: Graph, survey: Survey) -> Graph:
     """Shortest first, so that a true branch is not taken for a tip because its own tips split it."""
     for limit in tip_limit(graph.k) // 4, tip_limit(graph.k):
-        graph, _ = _apply(device, graph, survey, (mark_tip, limit, FIRST_TIP_FACTOR))
+        graph, _ = _apply(device, graph, survey, (error_marks.mark_tip, limit, FIRST_TIP_FACTOR))
     return graph
 
 
 def simplify(device: Device, graph: Graph, survey: Survey, bubble_share: int = 100) -> Graph:
     """Pop bubbles whose minor branch has at most that percentage of the other's depth; cut weak links."""
-    limit = tip_limit(graph.k)
+    markers = (
+        (error_marks.mark_bubble, bubble_share),
+        (error_marks.mark_weak_link,),
+        (error_marks.mark_low_depth, tip_limit(graph.k), FIRST_LOCAL_SHARE, LOW_DEPTH),
+        (error_marks.mark_tip, tip_limit(graph.k), LATER_TIP_FACTOR),
+    )
     for _ in range(ROUNDS):
         before = graph
-        graph, _ = _apply(
-            device,
-            graph,
-            survey,
-            (mark_bubble, bubble_share),
-            (mark_weak_link,),
-            (mark_low_depth, limit, FIRST_LOCAL_SHARE, LOW_DEPTH),
-            (mark_tip, limit, LATER_TIP_FACTOR),
-        )
+        graph, _ = _apply(device, graph, survey, *markers)
         if graph is before:
             break
     return graph
@@ -89,7 +78,7 @@ def simplify(device: Device, graph: Graph, survey: Survey, bubble_share: int = 1
 def remove_bulges(device: Device, graph: Graph, survey: Survey) -> Graph:
     for _ in range(ROUNDS):
         before = graph
-        graph, _ = _apply(device, graph, survey, (mark_bulge,))
+        graph, _ = _apply(device, graph, survey, (error_marks.mark_bulge,))
         if graph is before:
             break
         graph = simplify(device, graph, survey)
@@ -100,32 +89,25 @@ def prune(device: Device, graph: Graph, survey: Survey) -> Graph:
     """Drop short unitigs far below the local depth, lowest first, as a drop may lengthen another."""
     cutoff = LOW_DEPTH
     while True:
-        before = graph
-        graph, least_kept = _apply(
-            device, graph, survey, (mark_low_depth, tip_limit(graph.k), LAST_LOCAL_SHARE, cutoff)
-        )
+        before, marker = graph, (error_marks.mark_low_depth, tip_limit(graph.k), LAST_LOCAL_SHARE, cutoff)
+        graph, least_kept = _apply(device, graph, survey, marker)
         if least_kept < LARGEST:
             cutoff = 2 * least_kept
         elif graph is before:
-            return _apply(device, graph, survey, (mark_bubble, 100))[0]
+            return _apply(device, graph, survey, (error_marks.mark_bubble, 100))[0]
 
 
 def _apply(device: Device, graph: Graph, survey: Survey, *markers: tuple[Any, ...]) -> tuple[Graph, int]:
     """Run each kernel with its arguments. Returns the cleaned graph, and `least_above_cutoff`."""
-    count = len(graph.weight)
-    marks = Marks(
-        device.zeros(count, np.uint8),
-        device.upload(MarkStatus(least_above_cutoff=LARGEST).words),
-        max(survey.depth * TRUSTED_SHARE // 100, LEAST_TRUSTED_DEPTH),
-    )
+    count, trusted = len(graph.weight), max(survey.depth * TRUSTED_SHARE // 100, LEAST_TRUSTED_DEPTH)
+    status = MarkStatus(least_above_cutoff=LARGEST)
+    marks = Marks(device.zeros(count, np.uint8), device.upload(status.words), trusted)
     for marker, *args in markers:
         device.run(marker, count, graph, marks, *args)
     status = MarkStatus.from_words(device.download(marks.status))
     if status.changed:
-        flags = device.empty(count, np.uint8)
-        device.run(flag_kept, count, graph, marks.actions, flags)
-        kept = device.nonzero(flags)
-        nodes, weight = views(device, graph.unitigs.text, len(kept)), device.empty(len(kept), np.int64)
-        device.run(view_kept, len(kept), kept, graph, marks.actions, nodes, weight)
-        graph = compact(device, Nodes(nodes, weight), graph.k)
+        kept = device.flagged(flag_kept, count, graph, marks.actions)
+        nodes = empty_nodes(device, graph.unitigs.text, len(kept))
+        device.run(view_kept, len(kept), kept, graph, marks.actions, *nodes)
+        graph = compact(device, nodes, graph.k)
     return graph, status.least_above_cutoff

@@ -12,14 +12,17 @@ from sortig.assembly.settings import AssemblySettings
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, U64, helper, kernel
 from sortig.graph.chains import LARGEST
-from sortig.graph.compaction import Graph, degree_of, depth_of, is_circle, link
+from sortig.graph.compaction import link
 from sortig.graph.gfa import name_prefix, put_segment_name, write_gfa
+from sortig.graph.links import Graph, degree_of, depth_of, is_circle
 from sortig.io.folders import Folder, Product
 from sortig.io.pages import Page, begin, finish, literal, put, put_field, put_ratio, write_records
 from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
+from sortig.sequence.cursors import canonical, read_word
 from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.packed import top_bases
-from sortig.sequence.views import Sequences, canonical, oriented, read_word, select, twin_of, views
+from sortig.sequence.strands import oriented, twin_of
+from sortig.sequence.views import Sequences, select, views
 from sortig.sort.substrings import order_rows
 
 TITLE, FLAG, MULTI, LENGTH = map(literal, (">", " flag=", " multi=", " len="))
@@ -133,20 +136,16 @@ def write_contigs(
 ) -> Written:
     """Write the four files."""
     supported_length = MAPPABLE_CONTIG if read_length >= MAPPABLE_READ else LARGEST
-    least = Least(
-        settings.min_contig_length, round(settings.min_contig_depth * DEPTH_SCALE), supported_length
-    )
-    written = device.empty(len(graph.weight), np.uint8)
-    device.run(flag_written, len(written), graph, coverage.mean, least, written)
+    least_depth = round(settings.min_contig_depth * DEPTH_SCALE)
+    least = Least(settings.min_contig_length, least_depth, supported_length)
+    written = device.column(flag_written, len(graph.weight), np.uint8, graph, coverage.mean, least)
     count = len(device.nonzero(written))
     graph, coverage = _order(device, graph, coverage, written)
     sequences = as_written(device, graph, count)
     prefix = name_prefix(device, f"{settings.contig_prefix.replace('{dataset}', name)}k{graph.k}_")
     _write(device, Contigs(graph, sequences, coverage, prefix), name, folder)
-    length, gc_bases, depth = (
-        device.download(column[:count]).astype(np.int64)
-        for column in (sequences.length, coverage.gc, coverage.mean)
-    )
+    columns = sequences.length, coverage.gc, coverage.mean
+    length, gc_bases, depth = (device.download(column[:count]).astype(np.int64) for column in columns)
     return Written(length, gc_bases, depth / DEPTH_SCALE)
 
 

@@ -10,19 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.found import Found, append, collect
+from sortig.assembly.found import append, collect
 from sortig.compute.device.base import Device
+from sortig.compute.device.rows import Rows
 from sortig.compute.kernel.language import I64, U8, U64, helper, kernel, local, lsr
 from sortig.compute.kernel.structs import Structs
-from sortig.graph.compaction import Graph
+from sortig.graph.links import Graph
 from sortig.io.buckets import bucket_groups
 from sortig.mapping.inserts import Insert, as_sequenced
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedIndex, SeedTable
 from sortig.sequence.buckets import BUCKETS, SequenceBuckets
+from sortig.sequence.cursors import hash_of, reverse_cursor
 from sortig.sequence.packed import mix
-from sortig.sequence.views import Sequences, flipped_if, hash_of, length_of, reverse_cursor, select, twin_of
+from sortig.sequence.strands import flipped_if, twin_of
+from sortig.sequence.views import Sequences, length_of, select
 
 MIN_CONTIG = 200
 READS_PER_END = 160
@@ -65,7 +68,7 @@ def target_offset(target: int) -> tuple[int, int]:
 
 
 @helper
-def gather_overhangs(found: Found, seeds: SeedTable, reads: Sequences, mapped: MappedRead) -> None:
+def gather_overhangs(found: Rows, seeds: SeedTable, reads: Sequences, mapped: MappedRead) -> None:
     cursor = reads.start[mapped.read]
     length = reads.length[mapped.read]
     for index in range(mapped.placed):
@@ -75,12 +78,8 @@ def gather_overhangs(found: Found, seeds: SeedTable, reads: Sequences, mapped: M
         if placement.unique and offset + length > size:
             append(found, cursor, length, pack_target(x, offset - size, slack=0))
         if placement.unique and offset < 0:
-            append(
-                found,
-                reverse_cursor(cursor, length),
-                length,
-                pack_target(twin_of(x), -offset - length, slack=0),
-            )
+            target = pack_target(twin_of(x), -offset - length, slack=0)
+            append(found, reverse_cursor(cursor, length), length, target)
 
 
 @helper
@@ -94,7 +93,7 @@ def is_placed_near(mapped: MappedRead, x: int, offset: int, slack: int) -> bool:
 
 @helper
 def gather_mate(
-    found: Found, seeds: SeedTable, reads: Sequences, insert: Insert, mapped: MappedRead, mate: MappedRead
+    found: Rows, seeds: SeedTable, reads: Sequences, insert: Insert, mapped: MappedRead, mate: MappedRead
 ) -> None:
     """Send the mate to the end that the read points at, unless it is already placed there."""
     read, length = mapped.read, reads.length[mate.read]
@@ -102,16 +101,14 @@ def gather_mate(
     flipped = (reads.start[mate.read] < 0) == insert.outward
     cursor = reverse_cursor(reads.start[mate.read], length) if flipped else reads.start[mate.read]
     for index in range(mapped.placed):
-        placement = mapped.placements[index]
-        x, offset = as_sequenced(
-            seeds.contigs, reads, read, placement.contig, placement.offset, insert.outward
-        )
+        place = mapped.placements[index]
+        x, offset = as_sequenced(seeds.contigs, reads, read, place.contig, place.offset, insert.outward)
         size = length_of(seeds.contigs, x)
         overlap = min(offset + reads.length[read], size) - max(offset, 0)
         expected = offset + insert.size - length - size
         own = -expected - length if flipped else size + expected
         if (
-            placement.unique
+            place.unique
             and overlap >= min(max(seeds.overlap + 1, reads.length[read] // 2), reads.length[read])
             and -length - insert.slack < expected < MAX_EXTENSION + insert.slack
             and length > 0
@@ -126,7 +123,7 @@ def place_piece(seeds: SeedTable, reads: Sequences, read: int, placements: Struc
 
 
 @kernel
-def gather_pair(pair: int, found: Found, batch: ReadBatch, seeds: SeedTable, insert: Insert) -> None:
+def gather_pair(pair: int, found: Rows, batch: ReadBatch, seeds: SeedTable, insert: Insert) -> None:
     """For each pair: append the reads that overhang a contig's end, or that their mates place near one."""
     reads = batch.pieces
     first = pair * batch.stride
@@ -141,7 +138,7 @@ def gather_pair(pair: int, found: Found, batch: ReadBatch, seeds: SeedTable, ins
 
 
 @kernel
-def gather_single(read: int, found: Found, batch: ReadBatch, seeds: SeedTable) -> None:
+def gather_single(read: int, found: Rows, batch: ReadBatch, seeds: SeedTable) -> None:
     """For each read: append it to each contig end that it overhangs."""
     placements = local(MAX_PLACEMENTS, Placement)
     mapped = MappedRead(read, placements, placed=place_piece(seeds, batch.pieces, read, placements))
@@ -197,22 +194,18 @@ def gathered_groups(
 
 
 def _gather(device: Device, seeds: SeedTable, batch: ReadBatch, inserts: list[Insert]) -> Gathered:
-    text, insert = batch.pieces.text, inserts[batch.library]
+    text, insert, most = batch.pieces.text, inserts[batch.library], 2 * batch.reads
     if insert.size:
-        return Gathered(
-            *collect(device, gather_pair, batch.pairs, text, batch, seeds, insert, expected=2 * batch.reads)
-        )
+        return Gathered(*collect(device, gather_pair, batch.pairs, text, batch, seeds, insert, expected=most))
     return Gathered(*collect(device, gather_single, batch.reads, text, batch, seeds))
 
 
 def _downsample(device: Device, gathered: Gathered, ends: int) -> Gathered:
     """Keep the reads of each end that hash lowest: the same ones in any batches and any order."""
     count = len(gathered.targets)
-    keys = device.empty(count, np.uint64)
-    device.run(key_by_end, count, gathered, keys)
+    keys = device.column(key_by_end, count, np.uint64, gathered)
     keys, order = device.sort(keys, device.arange(count, np.uint32), high_bit=32 + ends.bit_length())
-    flags = device.empty(count, np.uint8)
-    device.run(flag_first_of_end, count, keys, flags)
+    flags = device.column(flag_first_of_end, count, np.uint8, keys)
     del keys
     kept = device.take(order, device.nonzero(flags))
     return Gathered(select(device, gathered.reads, kept), device.take(gathered.targets, kept))

@@ -12,18 +12,11 @@ from typing import NamedTuple
 from sortig.assembly.kmers import ONE_READ
 from sortig.compute.kernel.language import U8, atomic_min, helper, kernel, local
 from sortig.compute.kernel.structs import Struct
-from sortig.graph.compaction import Graph, any_successor, degree_of, depth_of, size_of, successor_by
+from sortig.graph.links import Graph, any_successor, degree_of, depth_of, size_of, successor_by
+from sortig.sequence.cursors import common_prefix, mismatches
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    REVERSE,
-    common_prefix,
-    cursor_of,
-    length_of,
-    mismatches,
-    number_of,
-    oriented,
-    twin_of,
-)
+from sortig.sequence.strands import REVERSE, number_of, oriented, twin_of
+from sortig.sequence.views import cursor_of, length_of
 
 TRIM_FIRST, TRIM_LAST, DROP = 1, 2, 4
 LOCAL_WIDTH = 1000
@@ -101,8 +94,7 @@ def mark_tip(unitig: int, graph: Graph, marks: Marks, limit: int, factor: int) -
 def within_edits(graph: Graph, x: int, y: int, edits: int) -> bool:
     """Whether so many edits turn x into y: the furthest reach on each diagonal, edit by edit (Ukkonen)."""
     text = graph.unitigs.text
-    x_length = length_of(graph.unitigs, x)
-    y_length = length_of(graph.unitigs, y)
+    x_length, y_length = length_of(graph.unitigs, x), length_of(graph.unitigs, y)
     if abs(y_length - x_length) > min(edits, BAND):
         return False
     reach = local(2 * BAND + 2)
@@ -144,11 +136,10 @@ def mark_bubble(unitig: int, graph: Graph, marks: Marks, share: int) -> None:
         if y == NONE or 100 * depth_of(graph, x) > share * depth_of(graph, y):
             continue
         size = max(size_of(graph, x), size_of(graph, y))
+        edits = (size + graph.k) // BASES_PER_EDIT
         if size <= graph.k + 2:
             mark(marks, unitig, DROP)
-        elif size <= LONG_BUBBLE_KS * graph.k and within_edits(
-            graph, x, y, (size + graph.k) // BASES_PER_EDIT
-        ):
+        elif size <= LONG_BUBBLE_KS * graph.k and within_edits(graph, x, y, edits):
             is_variant = graph.unitigs.length[unitig] >= VARIANT_LENGTH
             mark(marks, unitig, TRIM_FIRST | TRIM_LAST if is_variant else DROP)
 
@@ -208,8 +199,7 @@ def mark_weak_link(unitig: int, graph: Graph, marks: Marks) -> None:
 
 @helper
 def local_depth(graph: Graph, unitig: int) -> int:
-    weight = 0
-    size = 0
+    weight = size = 0
     for strand in range(2):
         for base in range(4):
             y = successor_by(graph, oriented(unitig, strand), base)

@@ -49,11 +49,7 @@ def contig_figures(contigs: Written, genome_size: int) -> dict[str, Any]:
 
 def pair_figures(libraries: list[Library], pairings: list[Pairing]) -> dict[str, Any]:
     """The insert size is that of the library with most pairs."""
-    paired = [
-        (library.count, pairing)
-        for library, pairing in zip(libraries, pairings, strict=True)
-        if pairing.pairs
-    ]
+    paired = [(library.count, own) for library, own in zip(libraries, pairings, strict=True) if own.pairs]
     if not paired:
         return {}
     proper = sum(reads * pairing.proper / pairing.pairs for reads, pairing in paired)

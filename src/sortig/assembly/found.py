@@ -1,42 +1,29 @@
-"""Results of unknown number, which a kernel appends."""
+"""Stretches of a text that a kernel finds, each with an int64 tag."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I64, U64, atomic_add, helper
-from sortig.sequence.views import Sequences, views
-
-
-class Found(NamedTuple):
-    """Views that items append in any order, each with an int64 tag."""
-
-    pieces: Sequences
-    tags: I64
-    count: I64
+from sortig.compute.device.rows import Rows, new_row, set_cell, try_rows
+from sortig.compute.kernel.language import I64, U64, Kernel, helper
+from sortig.sequence.views import Sequences
 
 
 @helper
-def append(found: Found, cursor: int, length: int, tag: int) -> None:
-    slot = atomic_add(found.count, 0, 1)
-    if slot < len(found.tags):
-        found.pieces.start[slot] = cursor
-        found.pieces.length[slot] = length
-        found.tags[slot] = tag
+def append(found: Rows, cursor: int, length: int, tag: int) -> None:
+    row = new_row(found)
+    set_cell(found, row, 0, cursor)
+    set_cell(found, row, 1, length)
+    set_cell(found, row, 2, tag)
 
 
 def collect(
-    device: Device, search: Any, items: int, text: U64, *args: Any, expected: int = 0
+    device: Device, search: Kernel, items: int, text: U64, *args: Any, expected: int = 0
 ) -> tuple[Sequences, I64]:
-    """What the kernel `search(item, found, *args)` appends. It runs again if there was too little room."""
-    room = expected or 2 * items
-    while True:
-        found = Found(views(device, text, room), device.empty(room, np.int64), device.zeros(1, np.int64))
-        device.run(search, items, found, *args)
-        count = device.item(found.count, 0)
-        if count <= room:
-            pieces = Sequences(text, found.pieces.start[:count], found.pieces.length[:count])
-            return pieces, found.tags[:count]
-        room = count
-        del found
+    """What `search(item, found, *args)` appends. It runs again if there was too little room."""
+    count, columns = expected or 2 * items, list[I64]()
+    while not columns:
+        count, columns = try_rows(device, lambda found: device.run(search, items, found, *args), 3, count)
+    device.copy(columns[1], lengths := device.empty(count, np.int32))
+    return Sequences(text, columns[0], lengths), columns[2]

@@ -15,22 +15,15 @@ from sortig.assembly.scanner import Scanner, next_candidate, scanner_of_starts
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U8, U64, kernel
-from sortig.graph.compaction import Graph, Nodes, depth_of, select_nodes
+from sortig.graph.compaction import Nodes, select_nodes
 from sortig.graph.compactor import Compactor
+from sortig.graph.links import Graph, depth_of
 from sortig.graph.order import numbered_by_hash
 from sortig.sequence.bits import no_bits, set_bit, set_positions
+from sortig.sequence.cursors import read_base, reverse_cursor
 from sortig.sequence.prefixes import NONE, next_match, start_search
-from sortig.sequence.views import (
-    Sequences,
-    chunk_offsets,
-    cursor_of,
-    number_of,
-    oriented,
-    pack,
-    read_base,
-    reverse_cursor,
-    strand_of,
-)
+from sortig.sequence.strands import number_of, oriented, strand_of
+from sortig.sequence.views import Sequences, chunk_offsets, cursor_of, pack
 
 CHUNK = 128
 
@@ -83,26 +76,25 @@ def split_unitigs(device: Device, graph: Graph, cuts: U64, k: int, overlap: int)
     device.run(mark_start, len(graph.weight), graph, k, cuts)
     starts = set_positions(device, cuts)
     parts = Sequences(graph.unitigs.text, starts, device.empty(len(starts), np.int32))
-    weight = device.empty(len(starts), np.int64)
-    device.run(view_part, len(starts), graph, k, overlap, parts, weight)
+    weight = device.column(view_part, len(starts), np.int64, graph, k, overlap, parts)
     return Nodes(parts, weight)
 
 
 def grow(device: Device, graph: Graph, additions: Additions) -> Graph:
     """The graph at the additions' k, no less than its own, with their k-mers. Its own keep their depth."""
     k, room = additions.k, device.room()
-    with Compactor(device, k, room=room, allowance=room // 8) as compactor:
-        cuts = no_bits(device, graph.unitigs.text)
-        for kmers in additions.distinct():
-            with device.recorder.stage("compare", items=len(kmers.weight)):
-                kmers = select_nodes(device, kmers, _novel(device, graph, kmers.sequences, k, cuts))
-                kmers = Nodes(pack(device, kmers.sequences), kmers.weight)
-            compactor.add(kmers, single_kmers=True)
-            del kmers
-        compactor.add(split_unitigs(device, graph, cuts, k, overlap=k - 1), single_kmers=False)
-        del cuts
-        with device.recorder.stage("compact"):
-            return numbered_by_hash(device, compactor.finish(), k)
+    compactor = Compactor(device, k, room=room, allowance=room // 8)
+    cuts = no_bits(device, graph.unitigs.text)
+    for kmers in additions.distinct():
+        with device.recorder.stage("compare", items=len(kmers.weight)):
+            kmers = select_nodes(device, kmers, _novel(device, graph, kmers.sequences, k, cuts))
+            kmers = Nodes(pack(device, kmers.sequences), kmers.weight)
+        compactor.add(kmers, single_kmers=True)
+        del kmers
+    compactor.add(split_unitigs(device, graph, cuts, k, overlap=k - 1), single_kmers=False)
+    del cuts
+    with device.recorder.stage("compact"):
+        return numbered_by_hash(device, compactor.finish(), k)
 
 
 def _novel(device: Device, graph: Graph, kmers: Sequences, k: int, cuts: U64) -> I64:

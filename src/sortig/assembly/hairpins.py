@@ -6,15 +6,16 @@ A fold-back too near its read's end for trimming to see is enough to lead a cont
     kept      ------AAAAAAAAAA
 """
 
-import numpy as np
-
 from sortig.assembly.kmers import ONE_READ
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import U64, helper, kernel
-from sortig.graph.compaction import Graph, Nodes, depth_of, is_circle, select_nodes
+from sortig.graph.compaction import Nodes, empty_nodes, select_nodes
+from sortig.graph.links import Graph, depth_of, is_circle
 from sortig.mapping.adapters import differing_bases
 from sortig.mapping.artifacts import LEAST_ARM, end_of_arm
-from sortig.sequence.views import at_least, cursor_of, oriented, read_word, reverse_cursor, twin_of, views
+from sortig.sequence.cursors import read_word, reverse_cursor
+from sortig.sequence.strands import oriented, twin_of
+from sortig.sequence.views import at_least, cursor_of
 
 SHALLOW = 10 * ONE_READ
 """A deeper contig's hairpin is the genome's."""
@@ -57,6 +58,6 @@ def view_unfolded(contig: int, graph: Graph, nodes: Nodes) -> None:
 
 def unfold(device: Device, graph: Graph) -> Nodes:
     count = len(graph.weight)
-    nodes = Nodes(views(device, graph.unitigs.text, count), device.empty(count, np.int64))
+    nodes = empty_nodes(device, graph.unitigs.text, count)
     device.run(view_unfolded, count, graph, nodes)
     return select_nodes(device, nodes, at_least(device, nodes.sequences, graph.k))

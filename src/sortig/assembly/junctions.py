@@ -11,31 +11,20 @@ read        --------------                    its longer k-mers show which branc
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from sortig.assembly.found import Found, append, collect
+from sortig.assembly.found import append, collect
 from sortig.assembly.kmers import ONE_READ
-from sortig.assembly.scanner import Scanner, add_to_filter, empty_scanner, next_candidate
+from sortig.assembly.scanner import Scanner, add_to_filter, empty_scanner, next_candidate, scanner_of_starts
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
+from sortig.compute.device.rows import Rows
 from sortig.compute.kernel.language import I64, U64, helper, kernel
-from sortig.graph.compaction import Graph, Nodes, any_successor, degree_of, depth_of, size_of, successor_by
+from sortig.graph.compaction import Nodes, empty_nodes
+from sortig.graph.links import Graph, any_successor, degree_of, depth_of, size_of, successor_by
 from sortig.mapping.reads import Reads
+from sortig.sequence.cursors import append_base, common_prefix, read_base, reverse_cursor
 from sortig.sequence.prefixes import NONE, find_prefix
-from sortig.sequence.views import (
-    Sequences,
-    append_base,
-    blank_text,
-    chunk_offsets,
-    common_prefix,
-    cursor_of,
-    length_of,
-    oriented,
-    read_base,
-    reverse_cursor,
-    twin_of,
-    views,
-)
+from sortig.sequence.strands import oriented, twin_of
+from sortig.sequence.views import Sequences, blank_text, chunk_offsets, cursor_of, length_of
 
 CHUNK = 256
 BYTES_PER_CHUNK = 1024
@@ -67,7 +56,7 @@ def starts_at_dead_end(graph: Graph, scanner: Scanner, text: U64, cursor: int) -
 
 
 @kernel
-def find_gaps(read: int, found: Found, reads: Sequences, graph: Graph, scanner: Scanner) -> None:
+def find_gaps(read: int, found: Rows, reads: Sequences, graph: Graph, scanner: Scanner) -> None:
     """For each piece of a read: append its stretches that lead from one dead end to another."""
     last = reads.start[read] + reads.length[read] - graph.k
     dead_end = last + 1
@@ -110,19 +99,19 @@ def kmers_along_graph(graph: Graph, x: int, text: U64, cursor: int, room: int, s
 
 
 @helper
-def append_crossings(found: Found, junctions: Junctions, first: int, length: int, depth: int) -> None:
+def append_crossings(
+    found: Rows, junctions: Junctions, text: U64, first: int, length: int, depth: int
+) -> None:
     """Append the stretches of a text whose longer k-mers each follow the graph across a junction."""
     graph, scanner, step = junctions
-    text = found.pieces.text
     last = first + length - graph.k
     cursor = next_candidate(scanner, text, first + 1, last)
     while cursor <= last:
         x = find_prefix(scanner.table, text, cursor)
         previous = NONE if x == NONE else successor_by(graph, twin_of(x), 3 - read_base(text, cursor - 1))
         if previous != NONE:
-            before = kmers_along_graph(
-                graph, twin_of(x), text, reverse_cursor(cursor, graph.k), min(cursor - first, step), step
-            )
+            back = reverse_cursor(cursor, graph.k)
+            before = kmers_along_graph(graph, twin_of(x), text, back, min(cursor - first, step), step)
             after = kmers_along_graph(graph, twin_of(previous), text, cursor - 1, last - cursor + 1, step)
             if before + after > step:
                 append(found, cursor - before, before + after + graph.k - 1, depth)
@@ -131,22 +120,26 @@ def append_crossings(found: Found, junctions: Junctions, first: int, length: int
 
 
 @kernel
-def thread_read(read: int, found: Found, reads: Sequences, junctions: Junctions) -> None:
+def thread_read(read: int, found: Rows, reads: Sequences, junctions: Junctions) -> None:
     """For each piece of a read: append its stretches that cross a junction."""
     if reads.length[read] >= junctions.graph.k + junctions.step:
-        append_crossings(found, junctions, reads.start[read], reads.length[read], depth=ONE_READ)
+        append_crossings(found, junctions, reads.text, reads.start[read], reads.length[read], depth=ONE_READ)
 
 
 @kernel
 def thread_chunk(
-    item: int, found: Found, paths: Graph, chunks: I64, first_chunk: int, junctions: Junctions
+    item: int, found: Rows, paths: Graph, chunks: I64, first_chunk: int, junctions: Junctions
 ) -> None:
     """For each chunk of a path: append its stretches that cross a junction."""
     path = owner_of(chunks, first_chunk + item)
     done = (first_chunk + item - chunks[path]) * CHUNK
     length = min(CHUNK + junctions.graph.k + junctions.step - 1, paths.unitigs.length[path] - done)
     first = paths.unitigs.start[path] + done
-    append_crossings(found, junctions, first, length, depth=depth_of(paths, oriented(path)))
+    append_crossings(found, junctions, paths.unitigs.text, first, length, depth_of(paths, oriented(path)))
+
+
+def of_graph(device: Device, graph: Graph, next_k: int) -> Junctions:
+    return Junctions(graph, scanner_of_starts(device, graph.unitigs, graph.k), step=next_k - graph.k)
 
 
 def crossings_of_reads(device: Device, junctions: Junctions, reads: Reads) -> Iterator[Nodes]:
@@ -159,10 +152,8 @@ def crossings_of_paths(device: Device, junctions: Junctions, paths: Graph) -> It
     next_k = junctions.graph.k + junctions.step
     chunks, total = chunk_offsets(device, paths.unitigs.length, CHUNK, skipped=next_k - 1)
     for part in device.slices(total, BYTES_PER_CHUNK):
-        count = part.stop - part.start
-        yield Nodes(
-            *collect(device, thread_chunk, count, paths.unitigs.text, paths, chunks, part.start, junctions)
-        )
+        count, text = part.stop - part.start, paths.unitigs.text
+        yield Nodes(*collect(device, thread_chunk, count, text, paths, chunks, part.start, junctions))
 
 
 @helper
@@ -214,9 +205,7 @@ def forced_kmers(device: Device, graph: Graph, next_k: int) -> Iterator[Nodes]:
     stride = -(-(next_k + step) // 32) * 32
     for part in device.slices(2 * len(graph.weight), 4 * (stride // 4 + 32)):
         count = part.stop - part.start
-        pieces = Nodes(
-            views(device, blank_text(device, count * stride), count), device.empty(count, np.int64)
-        )
+        pieces = empty_nodes(device, blank_text(device, count * stride), count)
         device.run(continue_unitig, count, part.start, graph, step, stride, pieces)
         yield pieces
         del pieces

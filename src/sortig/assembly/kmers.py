@@ -7,9 +7,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U32, atomic_add, atomic_cas, atomic_max, kernel, mulhi
-from sortig.graph.compaction import Nodes, join_nodes, select_nodes
+from sortig.graph.compaction import Nodes, empty_nodes, join_nodes, select_nodes
+from sortig.sequence.cursors import canonical, common_prefix, hash_of, reverse_cursor
 from sortig.sequence.prefixes import EMPTY, TAG, empty_slots, next_slot
-from sortig.sequence.views import canonical, chunk_offsets, common_prefix, hash_of, reverse_cursor, views
+from sortig.sequence.views import chunk_offsets
 
 ONE_READ = 256
 """Depths are fixed-point numbers: this is a depth of 1."""
@@ -60,9 +61,8 @@ def view_kmer(item: int, firsts: I64, table: KmerTable, kmers: Nodes) -> None:
     """For each distinct k-mer: its cursor and its depth."""
     slot = table.claimed[firsts[item]] - 1
     cursor = (table.slots[slot] & CURSOR_MASK) - CURSOR_BIAS
-    kmers.sequences.start[item] = (
-        reverse_cursor(cursor, table.k) if table.slots[slot] >> CURSOR_BITS & 1 else cursor
-    )
+    is_reverse = table.slots[slot] >> CURSOR_BITS & 1
+    kmers.sequences.start[item] = reverse_cursor(cursor, table.k) if is_reverse else cursor
     kmers.sequences.length[item] = table.k
     kmers.weight[item] = table.depth[slot]
 
@@ -77,7 +77,7 @@ def distinct_kmers(device: Device, summed: Nodes, deepest: Nodes, k: int) -> Nod
     device.run(insert_kmer, to_sum, pieces, offsets, 0, table, True)
     device.run(insert_kmer, total - to_sum, pieces, offsets, to_sum, table, False)
     firsts = device.nonzero(table.claimed)
-    kmers = Nodes(views(device, pieces.sequences.text, len(firsts)), device.empty(len(firsts), np.int64))
+    kmers = empty_nodes(device, pieces.sequences.text, len(firsts))
     device.run(view_kmer, len(firsts), firsts, table, kmers)
     return kmers
 

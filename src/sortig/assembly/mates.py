@@ -11,9 +11,9 @@ import numpy as np
 from sortig.assembly.end_reads import OFFSET_BIAS, Gathered, target_contig, target_offset
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, helper, kernel, local
-from sortig.graph.compaction import Graph, depth_of
+from sortig.graph.links import Graph, depth_of
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
-from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedIndex, SeedTable
+from sortig.mapping.seeds import SeedIndex, SeedTable, query_parts
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import Sequences, length_of, pack, select
 
@@ -109,19 +109,14 @@ def no_links(device: Device, graph: Graph) -> MateLinks:
 
 
 def mates_past_ends(device: Device, graph: Graph, gathered: Gathered) -> Gathered:
-    flags = device.empty(len(gathered.targets), np.uint8)
-    device.run(flag_mate_past_end, len(flags), gathered, graph, flags)
-    kept = device.nonzero(flags)
+    kept = device.flagged(flag_mate_past_end, len(gathered.targets), gathered, graph)
     return Gathered(pack(device, select(device, gathered.reads, kept)), device.take(gathered.targets, kept))
 
 
 def add_links(device: Device, graph: Graph, index: SeedIndex, gathered: Gathered, links: MateLinks) -> None:
-    text, start, length = gathered.reads
-    mates = PlacedMates(gathered.targets, *(device.empty(len(length), np.int32) for _ in range(2)))
-    for part, _ in device.slices_by(device.offsets(length)[0], BYTES_PER_QUERY_BASE):
-        reads, some = (
-            Sequences(text, start[part], length[part]),
-            PlacedMates(*(column[part] for column in mates)),
-        )
+    count = len(gathered.targets)
+    mates = PlacedMates(gathered.targets, device.empty(count, np.int32), device.empty(count, np.int32))
+    for part, reads in query_parts(device, gathered.reads):
+        some = PlacedMates(*(column[part] for column in mates))
         device.run(place_mate, len(reads.length), reads, graph, index.table_for(reads), some)
-    device.run(link_end, len(length), mates, links)
+    device.run(link_end, count, mates, links)

@@ -18,22 +18,13 @@ from sortig.assembly.mates import MateLinks, add_links, is_repeat_beside, mates_
 from sortig.assembly.walks import CONTIG_TAIL, WALK_BASES, Extensions, walk_ends
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, atomic_add, helper, kernel, local
-from sortig.graph.compaction import Graph, any_successor, depth_of
+from sortig.graph.links import Graph, any_successor, depth_of
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
-from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedTable
+from sortig.mapping.seeds import SeedTable, query_parts
+from sortig.sequence.cursors import common_prefix, reverse_cursor
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    Sequences,
-    blank_text,
-    common_prefix,
-    join,
-    length_of,
-    pack,
-    reverse_cursor,
-    select,
-    twin_of,
-    views,
-)
+from sortig.sequence.strands import twin_of
+from sortig.sequence.views import Sequences, blank_text, join, length_of, pack, select, views
 
 LEAST_ENTRY = 20
 """How far a walk must run into the bases that are a contig's own."""
@@ -61,7 +52,7 @@ class WalkHits(NamedTuple):
     """For each oriented contig, the summed depth of the contigs whose walks run into its start."""
 
 
-class Paths(NamedTuple):
+class WalkedPaths(NamedTuple):
     """The walks that may spell a bridge."""
 
     sequences: Sequences
@@ -86,7 +77,7 @@ def hit_slot(x: int, index: int) -> int:
 
 
 @helper
-def past_end(graph: Graph, paths: Paths, x: int) -> tuple[int, int, int]:
+def past_end(graph: Graph, paths: WalkedPaths, x: int) -> tuple[int, int, int]:
     """The cursor at which the path of x leaves it, and the path's bases before and after that."""
     path, tail = paths.of_end[x], min(length_of(graph.unitigs, x), CONTIG_TAIL)
     return paths.sequences.start[path] + tail, tail, paths.sequences.length[path] - tail
@@ -117,9 +108,8 @@ def map_walk(walk: int, graph: Graph, seeds: SeedTable, walks: Extensions, hits:
 
 @helper
 def may_follow(graph: Graph, hits: WalkHits, x: int, y: int) -> bool:
-    if min(length_of(graph.unitigs, x), length_of(graph.unitigs, y)) >= SURE_LENGTH and is_repeat_beside(
-        graph, x, y
-    ):
+    shorter = min(length_of(graph.unitigs, x), length_of(graph.unitigs, y))
+    if shorter >= SURE_LENGTH and is_repeat_beside(graph, x, y):
         return False
     depth = depth_of(graph, x)
     return 100 * depth >= DOMINANCE * hits.incoming_depth[y] and depth <= DEPTH_RATIO * depth_of(graph, y)
@@ -127,11 +117,8 @@ def may_follow(graph: Graph, hits: WalkHits, x: int, y: int) -> bool:
 
 @helper
 def is_mutual(graph: Graph, hits: WalkHits, x: int, y: int, gap: int) -> bool:
-    if (
-        y == twin_of(x)
-        or not may_follow(graph, hits, x, y)
-        or not may_follow(graph, hits, twin_of(y), twin_of(x))
-    ):
+    may_join = may_follow(graph, hits, x, y) and may_follow(graph, hits, twin_of(y), twin_of(x))
+    if y == twin_of(x) or not may_join:
         return False
     found = False
     for index in range(MAX_PLACEMENTS):
@@ -143,8 +130,7 @@ def is_mutual(graph: Graph, hits: WalkHits, x: int, y: int, gap: int) -> bool:
 @helper
 def nearest_hit(graph: Graph, hits: WalkHits, x: int) -> tuple[int, int]:
     """The nearest contig that may follow x, or NONE, and the gap."""
-    partner = NONE
-    least = WALK_BASES
+    partner, least = NONE, WALK_BASES
     for index in range(MAX_PLACEMENTS):
         entry = hit_slot(x, index)
         y, gap = hits.contig[entry], hits.gap[entry]
@@ -173,7 +159,7 @@ def partner_by_mates(graph: Graph, hits: WalkHits, links: MateLinks, x: int) -> 
 
 
 @helper
-def meeting_of(graph: Graph, paths: Paths, x: int, y: int, gap: int) -> tuple[int, int]:
+def meeting_of(graph: Graph, paths: WalkedPaths, x: int, y: int, gap: int) -> tuple[int, int]:
     """The longest run that the two paths share in or beside such a gap, and a place in the gap on it."""
     text = paths.sequences.text
     own, tail, ahead = past_end(graph, paths, x)
@@ -193,7 +179,7 @@ def meeting_of(graph: Graph, paths: Paths, x: int, y: int, gap: int) -> tuple[in
 
 @kernel
 def choose_partner(
-    path: int, graph: Graph, paths: Paths, hits: WalkHits, links: MateLinks, out: Partners
+    path: int, graph: Graph, paths: WalkedPaths, hits: WalkHits, links: MateLinks, out: Partners
 ) -> None:
     """For each path: the contig that it joins its own to, and how."""
     x = paths.ends[path]
@@ -221,46 +207,38 @@ def flag_useful(walk: int, ends: I32, hits: WalkHits, links: MateLinks, flags: U
 
 
 @kernel
-def number_path(path: int, paths: Paths) -> None:
+def number_path(path: int, paths: WalkedPaths) -> None:
     """For each path: note it as its end's."""
     paths.of_end[paths.ends[path]] = path
 
 
 def find_partners(
     device: Device, graph: Graph, groups: Iterable[Gathered]
-) -> tuple[Paths, WalkHits, Partners]:
+) -> tuple[WalkedPaths, WalkHits, Partners]:
     ends = 2 * len(graph.weight)
-    hits = WalkHits(
-        device.full(ends * MAX_PLACEMENTS, NONE, np.int32),
-        device.zeros(ends * MAX_PLACEMENTS, np.int32),
-        device.zeros(ends, np.int64),
-    )
+    slots = ends * MAX_PLACEMENTS
+    contigs, gaps = device.full(slots, NONE, np.int32), device.zeros(slots, np.int32)
+    hits = WalkHits(contigs, gaps, device.zeros(ends, np.int64))
     links = no_links(device, graph)
     useful_ends, useful_paths = [device.empty(0, np.int32)], [views(device, blank_text(device, 0), 0)]
     for gathered in groups:
-        walks, mates = (
-            walk_ends(device, graph, gathered, CONTIG_TAIL),
-            mates_past_ends(device, graph, gathered),
-        )
+        walks = walk_ends(device, graph, gathered, CONTIG_TAIL)
+        mates = mates_past_ends(device, graph, gathered)
         del gathered
         # Made anew for each range of ends, so that it does not take the room of their reads.
         index = index_contigs(device, graph)
         add_links(device, graph, index, mates, links)
         del mates
-        for part, _ in device.slices_by(device.offsets(walks.paths.length)[0], BYTES_PER_QUERY_BASE):
-            queries = Sequences(walks.paths.text, walks.paths.start[part], walks.paths.length[part])
+        for part, queries in query_parts(device, walks.paths):
             some = Extensions(walks.ends[part], queries, walks.solid[part])
             device.run(map_walk, len(some.ends), graph, index.table_for(queries), some, hits)
             del queries, some
-        flags = device.empty(len(walks.ends), np.uint8)
-        device.run(flag_useful, len(flags), walks.ends, hits, links, flags)
-        kept = device.nonzero(flags)
+        kept = device.flagged(flag_useful, len(walks.ends), walks.ends, hits, links)
         useful_ends.append(device.take(walks.ends, kept))
         useful_paths.append(pack(device, select(device, walks.paths, kept)))
         del index, walks
-    paths = Paths(
-        join(device, useful_paths), device.concatenate(useful_ends), device.full(ends, NONE, np.int32)
-    )
+    of_end = device.full(ends, NONE, np.int32)
+    paths = WalkedPaths(join(device, useful_paths), device.concatenate(useful_ends), of_end)
     del useful_paths
     device.run(number_path, len(paths.ends), paths)
     partners = Partners(*(device.empty(len(paths.ends), np.int32) for _ in Partners._fields))

@@ -13,21 +13,17 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, atomic_add, atomic_or, helper, kernel
-from sortig.graph.compaction import Graph, is_circle, link, unshared_bases
+from sortig.graph.compaction import link
+from sortig.graph.links import Graph, is_circle, unshared_bases
 from sortig.mapping.depth import measure_depth
 from sortig.mapping.inserts import Pairing, PairSample
-from sortig.mapping.mapper import STRAIGHT, Mapping, Places, index_target
+from sortig.mapping.mapper import UNGAPPED, MappedReads, Places, index_target
 from sortig.mapping.ranges import CHUNK, Chunks, Cover, add_cover, chunk_start, no_cover, ranges_of
 from sortig.mapping.reads import Reads
+from sortig.sequence.cursors import common_prefix, first_position, read_base, reverse_cursor
 from sortig.sequence.packed import base_slot
-from sortig.sequence.views import (
-    Sequences,
-    common_prefix,
-    first_position,
-    oriented,
-    read_base,
-    reverse_cursor,
-)
+from sortig.sequence.strands import oriented
+from sortig.sequence.views import Sequences
 
 BYTES_PER_BASE = 35
 FEW_READS = 2
@@ -73,15 +69,14 @@ def report_lengths(contig: int, graph: Graph, length: I32) -> None:
 
 def as_written(device: Device, graph: Graph, count: int) -> Sequences:
     """The first contigs, circles without their overlap."""
-    contigs = Sequences(graph.unitigs.text, graph.unitigs.start[:count], device.empty(count, np.int32))
-    device.run(report_lengths, count, graph, contigs.length)
-    return contigs
+    lengths = device.column(report_lengths, count, np.int32, graph)
+    return Sequences(graph.unitigs.text, graph.unitigs.start[:count], lengths)
 
 
 @kernel
 def pile_up_read(read: int, reads: Sequences, places: Places, text: U64, pileup: Pileup) -> None:
-    """For each piece of a read that is straight: add its cover and its mismatches within the range."""
-    if not places.flags[read] & STRAIGHT:
+    """For each piece of a read that is ungapped: add its cover and its mismatches within the range."""
+    if not places.flags[read] & UNGAPPED:
         return
     before, cover = places.clipped_before[read], pileup.cover
     span = before + places.span[read] + places.clipped_after[read]
@@ -138,29 +133,27 @@ def polish(
 ) -> tuple[Graph, Coverage, Mapped]:
     """The corrected contigs, their coverage, and how the reads map to those of `min_length`."""
     contigs = as_written(device, graph, len(graph.weight))
-    with Mapping(device, reads) as mapping:
-        with device.recorder.stage("map", items=reads.count):
-            index = index_target(device, contigs, reads, min_length)
-            pairings = sample.measure(index)
-            mapping.map_to(index, other=device.empty(0, np.uint64))
-            del index
-        with device.recorder.stage("depth", items=reads.count):
-            depths = measure_depth(device, contigs, mapping, reads.mean_length)
-        with device.recorder.stage("pileup", items=reads.count):
-            text, gc = _correct(device, graph, reads, mapping)
+    with device.recorder.stage("map", items=reads.count):
+        index = index_target(device, contigs, reads, min_length)
+        pairings = sample.measure(index)
+        mapping = MappedReads(device, reads, index, other=device.empty(0, np.uint64))
+        del index
+    with device.recorder.stage("depth", items=reads.count):
+        depths = measure_depth(device, contigs, mapping, reads.mean_length)
+    with device.recorder.stage("pileup", items=reads.count):
+        text, gc = _correct(device, graph, reads, mapping)
     graph = link(device, graph.unitigs._replace(text=text), graph.weight, graph.k)
-    return graph, Coverage(*depths, gc), Mapped(mapping.mapped, pairings)
+    return graph, Coverage(*depths, gc), Mapped(mapping.count, pairings)
 
 
-def _correct(device: Device, graph: Graph, reads: Reads, mapping: Mapping) -> Polished:
+def _correct(device: Device, graph: Graph, reads: Reads, mapping: MappedReads) -> Polished:
     text = graph.unitigs.text
     out = Polished(device.zeros(len(text), np.uint64), device.zeros(len(graph.weight), np.int64))
     for chunks, first, end in ranges_of(device, graph.unitigs, BYTES_PER_BASE):
         pileup = Pileup(no_cover(device, first, end), device.zeros(4 * (end - first), np.int32))
-        for number, batch in enumerate(reads):
-            device.run(pile_up_read, len(batch.pieces.length), batch.pieces, mapping[number], text, pileup)
-        device.run(
-            polish_chunk, chunks.items, graph, chunks, pileup, device.offsets(pileup.cover.steps)[0], out
-        )
-        del pileup
+        for batch, places in zip(reads, mapping, strict=True):
+            device.run(pile_up_read, len(places.flags), batch.pieces, places, text, pileup)
+        depths, _ = device.offsets(pileup.cover.steps)
+        device.run(polish_chunk, chunks.items, graph, chunks, pileup, depths, out)
+        del pileup, depths
     return out

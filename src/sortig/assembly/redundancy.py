@@ -4,10 +4,11 @@ import numpy as np
 
 from sortig.assembly.error_marks import BASES_PER_EDIT
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import U8, kernel, local
-from sortig.graph.compaction import Graph, Nodes, link, select_nodes
+from sortig.compute.kernel.language import I32, U8, kernel, local
+from sortig.graph.compaction import Nodes, link, select_nodes
+from sortig.graph.links import Graph
 from sortig.mapping.placement import MAX_PLACEMENTS, MISMATCH_COST, Placement, place_read
-from sortig.mapping.seeds import BYTES_PER_QUERY_BASE, SeedIndex, SeedTable
+from sortig.mapping.seeds import SeedIndex, SeedTable, query_parts
 from sortig.sequence.views import Sequences, length_of, pack
 
 LONG = 1000
@@ -31,19 +32,16 @@ def flag_not_held(contig: int, contigs: Sequences, seeds: SeedTable, with_varian
 
 
 @kernel
-def measure_short(contig: int, contigs: Sequences, short: Sequences) -> None:
+def measure_short(contig: int, contigs: Sequences, lengths: I32) -> None:
     """For each contig: its length, or LONG if it is longer."""
-    short.length[contig] = min(contigs.length[contig], LONG)
+    lengths[contig] = min(contigs.length[contig], LONG)
 
 
 def drop_contained(device: Device, contigs: Nodes, k: int, *, with_variants: bool) -> Graph:
-    text, start, length = contigs.sequences
-    short = Sequences(text, start, device.empty(len(length), np.int32))
-    device.run(measure_short, len(length), contigs.sequences, short)
+    lengths = device.column(measure_short, len(contigs.weight), np.int32, contigs.sequences)
     index = SeedIndex(device, contigs.sequences, overlap=k - 1, min_length=LONG)
-    kept = device.empty(len(length), np.uint8)
-    for part, _ in device.slices_by(device.offsets(short.length)[0], BYTES_PER_QUERY_BASE):
-        some = Sequences(text, start[part], short.length[part])
+    kept = device.empty(len(lengths), np.uint8)
+    for part, some in query_parts(device, contigs.sequences._replace(length=lengths)):
         device.run(flag_not_held, len(some.length), some, index.table_for(some), with_variants, kept[part])
     del index
     nodes = select_nodes(device, contigs, device.nonzero(kept))

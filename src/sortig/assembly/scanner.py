@@ -9,9 +9,10 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import U64, atomic_or, helper, kernel, lsr
+from sortig.sequence.cursors import read_word
 from sortig.sequence.packed import top_bases
 from sortig.sequence.prefixes import Prefixes, index_prefixes
-from sortig.sequence.views import Sequences, cursor_of, read_word
+from sortig.sequence.views import Sequences, cursor_of
 
 FILTER_BITS_PER_SEQUENCE = 128
 SCRAMBLE = 0x2545F4914F6CDD1D
@@ -59,9 +60,8 @@ def next_candidate(scanner: Scanner, text: U64, cursor: int, last: int) -> int:
 def empty_scanner(device: Device, sequences: Sequences, width: int) -> Scanner:
     """A scanner whose filter has no bit set yet."""
     bits = (FILTER_BITS_PER_SEQUENCE * (len(sequences.length) + 1024)).bit_length() - 1
-    return Scanner(
-        index_prefixes(device, sequences, width), device.zeros(2**bits // 64, np.uint64), 64 - bits
-    )
+    table = index_prefixes(device, sequences, width)
+    return Scanner(table, device.zeros(2**bits // 64, np.uint64), 64 - bits)
 
 
 def scanner_of_starts(device: Device, sequences: Sequences, width: int) -> Scanner:

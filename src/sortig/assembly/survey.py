@@ -14,9 +14,9 @@ from sortig.assembly.kmers import ONE_READ
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, atomic_add, kernel
 from sortig.counts.spectrum import estimate_genome, median_depth
-from sortig.graph.compaction import Graph, depth_of, size_of
+from sortig.graph.links import Graph, depth_of, size_of
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import oriented
+from sortig.sequence.strands import oriented
 
 VARIANT_SHARE = 20
 """A bubble's minor branch counts as a variant above this percentage of the major one's depth."""
@@ -61,12 +61,8 @@ def survey_counts(histogram: dict[int, int]) -> Survey:
     spectrum = Counter[int]()
     for count, kmers in histogram.items():
         spectrum[min(count, SPECTRUM_COUNTS)] += kmers
-    return Survey(
-        median_depth(histogram) * ONE_READ,
-        genome.size if genome else 0,
-        merges_variants=False,
-        spectrum=list(map(list, spectrum.items())),
-    )
+    depth, rows = median_depth(histogram) * ONE_READ, list(map(list, spectrum.items()))
+    return Survey(depth, genome.size if genome else 0, merges_variants=False, spectrum=rows)
 
 
 def is_one_variable_genome(device: Device, graph: Graph, histogram: dict[int, int]) -> bool:

@@ -11,19 +11,13 @@ item or, where ends are too few to fill a GPU, by a group of lanes that share ou
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sortig.assembly.end_reads import (
-    MAX_EXTENSION,
-    Gathered,
-    gather_reads,
-    gathered_groups,
-    index_contigs,
-    target_contig,
-    target_offset,
-)
+from sortig.assembly import end_reads
+from sortig.assembly.end_reads import MAX_EXTENSION, Gathered, target_contig, target_offset
 from sortig.assembly.junctions import spell
 from sortig.assembly.kmers import ONE_READ
 from sortig.compute.device.base import Device
@@ -40,21 +34,14 @@ from sortig.compute.kernel.language import (
     lsr,
     sync_lanes,
 )
-from sortig.graph.compaction import Graph, Nodes, depth_of, is_circle
+from sortig.graph.compaction import Nodes
+from sortig.graph.links import Graph, depth_of, is_circle
 from sortig.mapping.inserts import PairSample
 from sortig.mapping.reads import Reads
 from sortig.sequence.buckets import SequenceBuckets
+from sortig.sequence.cursors import append_base, mismatches, read_word
 from sortig.sequence.packed import base_slot
-from sortig.sequence.views import (
-    Sequences,
-    append_base,
-    blank_text,
-    length_of,
-    mismatches,
-    pack,
-    read_word,
-    views,
-)
+from sortig.sequence.views import Sequences, blank_text, length_of, pack, views
 
 CONTIG_TAIL = 256
 """How much of the contig a walk starts with: enough for the longest k."""
@@ -148,8 +135,7 @@ def cast_votes(walks: Walks, read: int, known: int, votes: I64) -> None:
 @helper
 def majority_base(votes: I64, column: int) -> tuple[int, int, int]:
     """The base with most votes, its votes, and those of the runner-up."""
-    base = 0
-    second = 0
+    base = second = 0
     for other in range(1, 4):
         if votes[base_slot(column, other)] > votes[base_slot(column, base)]:
             second = votes[base_slot(column, base)]
@@ -243,35 +229,31 @@ def flag_new_end(read: int, targets: I64, flags: U8) -> None:
 
 def gather_by_ends(device: Device, graph: Graph, reads: Reads, sample: PairSample) -> Iterator[Gathered]:
     """The reads of as many ends at a time as there is room to walk."""
-    with SequenceBuckets(device, [np.int64], allowance=device.room() // 5) as buckets:
-        with device.recorder.stage("gather", items=reads.count):
-            index = index_contigs(device, graph)
-            gather_reads(device, index, reads, [pairing.insert for pairing in sample.measure(index)], buckets)
-            del index
-        yield from gathered_groups(device, buckets, 2 * len(graph.weight), BYTES_PER_WALK)
+    buckets = SequenceBuckets(device, [np.int64], allowance=device.room() // 5)
+    with device.recorder.stage("gather", items=reads.count):
+        index = end_reads.index_contigs(device, graph)
+        end_reads.gather_reads(
+            device, index, reads, [pairing.insert for pairing in sample.measure(index)], buckets
+        )
+        del index
+    yield from end_reads.gathered_groups(device, buckets, 2 * len(graph.weight), BYTES_PER_WALK)
 
 
 def extend_ends(
     device: Device, graph: Graph, reads: Reads, sample: PairSample, lead: int
 ) -> Iterator[Extensions]:
     """By ranges of ends."""
-    return map(
-        lambda gathered: walk_ends(device, graph, gathered, lead),
-        gather_by_ends(device, graph, reads, sample),
-    )
+    return map(partial(walk_ends, device, graph, lead=lead), gather_by_ends(device, graph, reads, sample))
 
 
 def walk_ends(device: Device, graph: Graph, gathered: Gathered, lead: int) -> Extensions:
     """Each path starts with its contig's last `lead` bases, up to CONTIG_TAIL."""
     count = len(gathered.targets)
-    flags = device.empty(count, np.uint8)
-    device.run(flag_new_end, count, gathered.targets, flags)
-    firsts = device.nonzero(flags)
+    firsts = device.flagged(flag_new_end, count, gathered.targets)
     paths = views(device, blank_text(device, len(firsts) * WALK_BASES), len(firsts))
     lanes = device.lockstep if len(firsts) <= SHARED_WALKS_PER_GROUP * device.lane_groups else 1
-    walks = Walks(
-        gathered, firsts, paths, device.empty(count, np.int16), device.empty(count, np.int16), lanes
-    )
+    offsets, errors = device.empty(count, np.int16), device.empty(count, np.int16)
+    walks = Walks(gathered, firsts, paths, offsets, errors, lanes)
     extensions = Extensions(device.empty(len(firsts), np.int32), paths, device.empty(len(firsts), np.int32))
     with device.recorder.stage("walk", items=count):
         device.run(walk_end, len(firsts) * lanes, walks, graph, lead, extensions)
@@ -287,8 +269,7 @@ def weigh_solid_start(walk: int, graph: Graph, ends: I32, depth: I64) -> None:
 def walked_kmers(device: Device, graph: Graph, extensions: Iterable[Extensions]) -> Iterator[Nodes]:
     """A path has the depth of one read. Its solid start gets more, so cleaning keeps a rare repeat copy."""
     for ends, paths, solid in extensions:
-        depth = device.empty(len(ends), np.int64)
-        device.run(weigh_solid_start, len(ends), graph, ends, depth)
+        depth = device.column(weigh_solid_start, len(ends), np.int64, graph, ends)
         yield Nodes(paths, device.full(len(ends), ONE_READ, np.int64))
         yield Nodes(paths._replace(length=solid), depth)
         del ends, paths, solid, depth

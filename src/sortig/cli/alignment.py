@@ -4,45 +4,26 @@ import argparse
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sortig.cli.arguments import Commands, add_command, positive
 from sortig.cli.output import print_chunks
-from sortig.cli.products import (
-    absolute_inputs,
-    add_resources,
-    given_keys,
-    run_keys,
-    run_session,
-)
+from sortig.cli.products import absolute_inputs, add_resources, given_keys, run_keys, run_session
 from sortig.config.input_paths import default_name
 from sortig.errors import SortigError
 
-if TYPE_CHECKING:
-    from sortig.config.project import Config, Entry
-
 KEYS = ("seed", "step", "transition", "gapped", "xdrop", "ydrop", "hspthresh", "gappedthresh", "scores")
-LETTER_OPTIONS = {
-    "K": "hspthresh",
-    "L": "gappedthresh",
-    "X": "xdrop",
-    "Y": "ydrop",
-    "Z": "step",
-    "Q": "scores",
-}
+LETTER_OPTIONS = dict(K="hspthresh", L="gappedthresh", X="xdrop", Y="ydrop", Z="step", Q="scores")
 SAME_FORMATS = {"paf:wfmash": "paf"}
 CHUNK_BYTES = 1 << 22
 SEE_MANUAL = "docs/alignment.md lists LASTZ's options that are built"
 
 
 def add_commands(commands: Commands) -> None:
-    align = add_command(
-        commands, "align", "align two genomes as LASTZ does, with its options", allow_abbrev=False
-    )
+    align = add_command(commands, "align", "align two genomes as LASTZ does, with its options")
+    align.allow_abbrev = False
     align.add_argument("target", metavar="TARGET", help="FASTA or 2bit; lowercase is masked")
     align.add_argument("query", metavar="QUERY")
     align.add_argument("-o", "--outdir", type=Path, help="keep the run here, and print no alignments")
@@ -75,6 +56,22 @@ def refusal(unknown: list[str]) -> str:
 
 
 def _align(args: argparse.Namespace) -> int:
+    if args.outdir:
+        return run_session(*_study(args), args)
+    from sortig.cli.session import Session
+
+    if args.tmp_dir:
+        os.makedirs(args.tmp_dir, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="sortig-", dir=args.tmp_dir, ignore_cleanup_errors=True) as own:
+        args.outdir, args.tmp_dir = Path(own), None
+        config, result = _study(args)
+        Session(config, args.threads).run(with_reports=False)
+        with (args.outdir / result).open("rb") as file:
+            return print_chunks(map(memoryview, iter(partial(file.read, CHUNK_BYTES), b"")))
+
+
+def _study(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:
+    """The command's config, and its result's path in OUTDIR."""
     for path in args.target, args.query:
         if not os.path.lexists(path) and (actions := re.search(r"\[.*\]$", path)):
             raise SortigError(
@@ -90,17 +87,13 @@ def _align(args: argparse.Namespace) -> int:
 
     def config(target_name: str, query_name: str, study: str) -> dict[str, Any]:
         keys = {"target": target_name, "datasets": [query_name], "products": ["alignment"]} | options
-        return run_keys(args) | {
-            "datasets": {target_name: target, query_name: query},
-            "studies": {study: keys},
-        }
+        datasets = {target_name: target, query_name: query}
+        return run_keys(args) | {"datasets": datasets, "studies": {study: keys}}
 
     from sortig.cli.names import free_name
     from sortig.config.project import load_config
 
     checked = load_config(config("target", "query", "align"))
-    if not args.outdir:
-        return _print_alignments(checked, args)
     target_files, query_files = (checked.entries[name].files for name in ("target", "query"))
     query_name = args.name or free_name(checked, query_files, default_name(query_files)[:80])
     target_name = default_name(target_files)[:80]
@@ -108,40 +101,4 @@ def _align(args: argparse.Namespace) -> int:
     target_name = free_name(checked, target_files, target_name + "_target" * is_taken)
     study = f"{query_name[:90]}_on_{target_name}"
     result = Path(study, "alignment", f"{query_name}.{options['alignment_format']}")
-    return run_session(config(target_name, query_name, study), args, result)
-
-
-def _print_alignments(config: "Config", args: argparse.Namespace) -> int:
-    from sortig import pipelines
-    from sortig.cli.session import announce, start_engine
-    from sortig.config.settings import stage_settings
-
-    @contextmanager
-    def announcing(entry: "Entry", job: str, _: object) -> Iterator[None]:
-        announce(entry.files, job)
-        yield
-
-    target, query, study = config.entries.values()
-    keys, engine = study.products["alignment"], start_engine(config, args.threads)
-    if args.tmp_dir:
-        os.makedirs(args.tmp_dir, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix="sortig-", dir=args.tmp_dir, ignore_cleanup_errors=True) as folder,
-        engine,
-    ):
-        engine.tmp_dir = Path(folder)
-        engine.warm_up()
-        genomes = [
-            pipelines.pack(
-                name or default_name(entry.files),
-                entry.files,
-                engine.but(observer=partial(announcing, entry)),
-            )
-            for entry, name in ((target, None), (query, args.name))
-        ]
-        settings, forms = stage_settings("alignment", keys), [keys["alignment_format"]]
-        aligned = pipelines.align(
-            genomes[0], genomes[1], settings, forms, engine.but(observer=partial(announcing, study))
-        )
-        with next(iter(aligned.files.values())).open("rb") as file:
-            return print_chunks(map(memoryview, iter(partial(file.read, CHUNK_BYTES), b"")))
+    return config(target_name, query_name, study), result

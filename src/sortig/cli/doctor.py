@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shlex
 import sys
 from dataclasses import dataclass, field
@@ -58,9 +59,7 @@ def examine() -> Findings:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         findings.add("Visible", f"CUDA_VISIBLE_DEVICES={visible!r}")
     builds = cupy_builds()
-    findings.add(
-        "CuPy", ", ".join(f"{name} {version}" for name, version in builds.items()) or "not installed"
-    )
+    findings.add("CuPy", ", ".join(map(" ".join, builds.items())) or "not installed")
     if cuda and gpus:
         _check_cupy(findings, cuda[0], gpus, builds)
     elif faults:
@@ -95,15 +94,11 @@ def _check_cupy(findings: Findings, cuda: int, gpus: list[probe.Gpu], builds: di
         problem = f"the driver is too old: sortig needs CUDA {min(CUPY_BY_CUDA)}"
         return findings.fail("Verdict", problem, "install NVIDIA driver 525 or later, or set `backend: cpu`")
     capability, card = min(((gpu.capability, gpu.name) for gpu in gpus if gpu.capability), default=(None, ""))
-    fitting = [
-        name for major, name in runnable.items() if not capability or capability >= OLDEST_CARD_BY_CUDA[major]
-    ]
+    fitting = [runnable[own] for own in runnable if not capability or capability >= OLDEST_CARD_BY_CUDA[own]]
     if not fitting:
         least = "{}.{}".format(*min(OLDEST_CARD_BY_CUDA.values()))
         problem = f"{card} is too old: sortig needs compute capability {least}"
-        return findings.fail(
-            "Verdict", problem, "leave it out of CUDA_VISIBLE_DEVICES, or set `backend: cpu`"
-        )
+        return findings.fail("Verdict", problem, "leave it out of CUDA_VISIBLE_DEVICES, or set backend: cpu")
     install = _pip("install", f"{fitting[-1]}[ctk]>={OLDEST_CUPY}")
     if not builds:
         return findings.fail("Verdict", "the GPU is unused without CuPy", install)
@@ -124,11 +119,8 @@ def _check_cupy(findings: Findings, cuda: int, gpus: list[probe.Gpu], builds: di
 def cupy_builds() -> dict[str, str]:
     """The version of each installed distribution that provides `cupy`."""
     versions = {(found.name or "").lower().replace("_", "-"): found for found in metadata.distributions()}
-    return {
-        name: versions[name].version
-        for name in sorted(versions)
-        if name == "cupy" or name.startswith(("cupy-cuda", "cupy-rocm"))
-    }
+    builds = (name for name in sorted(versions) if re.fullmatch(r"cupy(-cuda.*|-rocm.*)?", name))
+    return {name: versions[name].version for name in builds}
 
 
 def trial_sort(backend: Literal["cpu", "gpu"]) -> str | None:

@@ -74,9 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("folder", type=Path, metavar="DIR")
     init.set_defaults(run=_init)
 
-    commands.add_parser(
-        "run", help="run the workflow; every argument goes to snakemake; all cores by default"
-    )
+    commands.add_parser("run", help="run the workflow, on all cores by default; it takes snakemake's options")
 
     report = commands.add_parser("report", help="write the reports from whatever has run")
     report.add_argument("outdir", type=Path, metavar="OUTDIR")
@@ -93,9 +91,7 @@ def _init(args: argparse.Namespace) -> int:
     for name, source in STARTER_FILES.items():
         (args.folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(ROOT / source, args.folder / name)
-    print(
-        f"List your files in {args.folder / 'samples.tsv'}, choose products in {args.folder / 'config.yaml'},"
-    )
+    print(f"List your files in {args.folder / 'samples.tsv'}, choose products in config.yaml beside it,")
     print("then run `sortig run` in that folder.")
     return 0
 

@@ -26,9 +26,7 @@ def free_name(config: Config, files: Sequence[InputFile], name: str = "") -> str
         return spare
     if try_claim(config.outdir, f"{name.lower()}/", holder(files)) and _is_free(config, name, files):
         return name
-    notices.warning(
-        f"{config.outdir / name} is of other files, so these are named {spare}; --name sets a name"
-    )
+    notices.warning(f"{config.outdir / name} is of other files, so these are named {spare}; see --name")
     return spare
 
 
@@ -45,6 +43,5 @@ def _is_free(config: Config, name: str, files: Sequence[InputFile]) -> bool:
 
 def _is_same(file: InputFile, read: InputStamp) -> bool:
     """It may since have changed, or moved."""
-    return file.is_named_as(read.file) or (
-        not os.path.exists(read.file.location) and read.matches(file.location)
-    )
+    is_gone = not os.path.exists(read.file.location)
+    return file.is_named_as(read.file) or (is_gone and read.matches(file.location))

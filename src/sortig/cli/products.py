@@ -24,9 +24,7 @@ def add_commands(commands: Commands) -> None:
     _add_output(count)
     count.add_argument("-k", type=positive, help="1 to 255 (default: 31)")
     count.add_argument("--min-count", type=positive, metavar="N", help="drop rarer k-mers (default: 1)")
-    count.add_argument(
-        "--no-canonical", dest="canonical", action="store_false", help="count each strand by itself"
-    )
+    count.add_argument("--no-canonical", dest="canonical", action="store_false", help="keep strands apart")
     count.set_defaults(run=_count)
 
     index = add_command(commands, "index", "index the position of every k-mer or spaced seed of some files")
@@ -65,9 +63,7 @@ def add_commands(commands: Commands) -> None:
 
 
 def _add_output(parser: argparse.ArgumentParser, *spellings: str) -> None:
-    parser.add_argument(
-        "-o", "--outdir", *spellings, type=Path, required=True, help="gets NAME/ and reports/"
-    )
+    parser.add_argument("-o", "--outdir", *spellings, type=Path, required=True, help="gets NAME/, reports/")
     parser.add_argument("--name", help="of the dataset (default: after its first file)")
 
 
@@ -118,9 +114,7 @@ def absolute_inputs(files: dict[str, list[str]]) -> dict[str, list[str]]:
         if os.path.isdir(path):
             raise SortigError(f"{path}: is a folder; name the files in it, such as '{path}/*.fq.gz'")
         os.stat(path)
-    return {
-        role: [str(Path(text).expanduser().absolute()) for text in texts] for role, texts in files.items()
-    }
+    return {role: [str(Path(text).expanduser().absolute()) for text in files[role]] for role in files}
 
 
 def run_keys(args: argparse.Namespace) -> dict[str, Any]:
@@ -128,7 +122,7 @@ def run_keys(args: argparse.Namespace) -> dict[str, Any]:
     return keys | ({"tmpdir": os.path.abspath(args.tmp_dir)} if args.tmp_dir else {})
 
 
-def run_session(config: dict[str, Any], args: argparse.Namespace, result: Path) -> int:
+def run_session(config: dict[str, Any], result: Path, args: argparse.Namespace) -> int:
     from sortig.cli.session import Session
 
     Session(config, args.threads).run()
@@ -145,4 +139,4 @@ def _make(args: argparse.Namespace, files: dict[str, list[str]], keys: dict[str,
     if name is None:
         checked = load_config(run_keys(args) | {"datasets": {"input": dataset}})
         name = free_name(checked, checked.entries["input"].files)
-    return run_session(run_keys(args) | {"datasets": {name: dataset}}, args, Path(name, result))
+    return run_session(run_keys(args) | {"datasets": {name: dataset}}, Path(name, result), args)

@@ -24,24 +24,16 @@ def add_commands(commands: Commands) -> None:
     locate.add_argument("dataset", type=Path, metavar="RESULTS/DATASET")
     locate.add_argument("queries", type=Path, metavar="QUERIES", help="FASTA or FASTQ, plain or compressed")
     locate.add_argument("--degenerate", action="store_true", help="match IUPAC codes, such as Y and N")
-    locate.add_argument(
-        "--backend",
-        choices=["auto", "gpu", "cpu"],
-        default="auto",
-        help="auto, the default, takes a usable GPU for large batches",
-    )
-    locate.add_argument(
-        "--gpu-memory", default="auto", metavar="SIZE", help="such as 8GB (default: what is free)"
-    )
+    backends = ["auto", "gpu", "cpu"]
+    locate.add_argument("--backend", choices=backends, default="auto", help="auto: a GPU for large batches")
+    locate.add_argument("--gpu-memory", metavar="SIZE", help="such as 8GB (default: what is free)")
     locate.set_defaults(run=_locate)
 
     combine = add("combine", "intersect, subtract or unite two datasets' counts, as kmc_tools simple does")
     combine.add_argument("operation", choices=["intersect", "subtract", "union"])
     combine.add_argument("first", type=Path, metavar="A", help="such as results/NAME")
     combine.add_argument("second", type=Path, metavar="B")
-    combine.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DIR", help="gets a counts folder"
-    )
+    combine.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="gets counts/")
     combine.set_defaults(run=_combine)
 
     for parser in dump, locate, combine:
@@ -72,9 +64,8 @@ def _locate(args: argparse.Namespace) -> int:
     from sortig.index.table import open_index
 
     engine = Engine(args.backend, gpu_memory=args.gpu_memory, threads=args.threads)
-    return print_chunks(
-        locate_bed(open_index(args.dataset), args.queries, engine, degenerate=args.degenerate)
-    )
+    index = open_index(args.dataset)
+    return print_chunks(locate_bed(index, args.queries, engine, degenerate=args.degenerate))
 
 
 def _combine(args: argparse.Namespace) -> int:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,19 +18,18 @@ from sortig.compute.engine import Engine
 from sortig.compute.limits import reuse_freed_memory
 from sortig.compute.telemetry import IMPORTED_AT, JobName, notices
 from sortig.config.hardware import choose_gpus
-from sortig.config.project import Config, Entry, load_config
+from sortig.config.project import Entry, load_config
 from sortig.config.schema import REPORTS
 from sortig.errors import SortigError
 from sortig.io.files import staged, write_json
 from sortig.io.folders import Product
-from sortig.io.inputs import InputFile
 from sortig.io.receipts import RECEIPTS, outcome_path
 from sortig.report.gather import refuse_foreign_reports, write_reports
 from sortig.results.expected import expect, update_expected
-from sortig.results.jobs import failure, logged, open_packed, packed_folders, publish, scratch, summaries
+from sortig.results.jobs import failure, logged, open_packed, publish, scratch, summaries
 from sortig.results.locks import alone, claim
 from sortig.results.ownership import refuse_foreign_result
-from sortig.results.plan import CHECKPOINT, Plan, Result
+from sortig.results.plan import Plan, Result
 from sortig.results.precompiler import compile_ahead
 from sortig.results.state import State, keep_lost_files
 from sortig.sequence.dataset import Dataset
@@ -52,30 +51,18 @@ def say(text: str) -> None:
     notices.info(f"[{time.perf_counter() - IMPORTED_AT:.1f} s] {text}")
 
 
-def announce(files: Sequence[InputFile], job: str) -> None:
-    rule, _, number, _ = JobName.parse(job)
-    say(
-        STAGES[rule]
-        + (f" {files[number or 0].path}" if rule == "ingest" else f" shard {number}" if number else "")
-    )
-
-
-def start_engine(config: Config, threads: int | None) -> Engine:
-    gpus = choose_gpus(config)
-    if not gpus:
-        reuse_freed_memory()
-    return Engine(config.backend, config.gpus, config.gpu_memory, threads)
-
-
 class Session:
     def __init__(self, config: dict[str, Any], threads: int | None) -> None:
         """The config's last entry is the one to make."""
-        self._given, self._config = config, load_config(config)
+        self._given = config | {"outdir": os.path.abspath(config["outdir"])}
+        self._config = load_config(config)
         keep_lost_files(self._config)
-        self._plan, self._engine = Plan(self._config), start_engine(self._config, threads)
-        self._entry = list(self._config.entries.values())[-1]
+        self._plan, self._entry = Plan(self._config), list(self._config.entries.values())[-1]
+        if not choose_gpus(self._config):
+            reuse_freed_memory()
+        self._engine = Engine(self._config.backend, self._config.gpus, self._config.gpu_memory, threads)
 
-    def run(self) -> None:
+    def run(self, *, with_reports: bool = True) -> None:
         outdir, entries = self._config.outdir, self._config.entries.values()
         find_caches_a_home(outdir / RECEIPTS / ".cache")
         claim(outdir, "", "commands")
@@ -93,14 +80,14 @@ class Session:
                 for result in needed:
                     self._make(result)
             except BaseException:
-                with suppress(OSError, SortigError):
-                    write_reports(outdir)
+                if with_reports:
+                    with suppress(OSError, SortigError):
+                        write_reports(outdir)
                 raise
             with staged(outdir / RECEIPTS / self._entry.name / "config.yaml") as path:
-                path.write_text(
-                    yaml.safe_dump(self._given | {"outdir": os.path.abspath(outdir)}, sort_keys=False)
-                )
-        write_reports(outdir)
+                path.write_text(yaml.safe_dump(self._given, sort_keys=False))
+        if with_reports:
+            write_reports(outdir)
         say("done" if needed else "the result is up to date")
 
     def _begin(self, state: State, needed: list[Result]) -> None:
@@ -124,22 +111,19 @@ class Session:
         update_expected(outdir, expected)
 
     def _make(self, result: Result) -> None:
+        outdir, name = self._config.outdir, result.entry.name
         # Other commands may share the dataset, and have packed it meanwhile.
-        with (
-            alone(self._config.outdir, f"{result.entry.name}/compress") if result.is_packed else nullcontext()
-        ):
+        with alone(outdir, f"{name}/compress") if result.is_packed else nullcontext():
             if result.is_packed and not State(self._plan).is_due(result):
                 return
-            with scratch(self._config.tmpdir / result.entry.name, result.job) as folder:
+            with scratch(self._config.tmpdir / name, result.job) as folder:
                 observer = partial(self._observe, result.entry)
                 with self._engine.but(tmp_dir=folder, observer=observer) as engine:
                     made = self._compute(result, engine)
                     try:
                         publish(result, made)
                     except OSError as error:
-                        write_json(
-                            outcome_path(self._config.outdir, result.entry.name, result.job), failure(error)
-                        )
+                        write_json(outcome_path(outdir, name, result.job), failure(error))
                         raise
 
     def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
@@ -149,23 +133,21 @@ class Session:
         if result.job == "alignments":
             with engine.job(result.job) as job:
                 return summarise(summaries(result), job)
-        datasets = [open_packed(origin, *packed_folders(origin)) for origin in result.origins]
+        datasets = [open_packed(origin, *origin.outputs) for origin in result.origins]
         if result.name.rule == "merge":
             return pipelines.sort_table(datasets[0], settings, engine)
         if result.name.rule == "align":
-            return pipelines.align(
-                datasets[0], datasets[1], settings, [result.settings["alignment_format"]], engine
-            )
+            return pipelines.align(datasets[0], datasets[1], settings, [str(result.name.table)], engine)
         from sortig.assembly.assembler import assemble
 
         with engine.job(result.job) as job:
-            return assemble(
-                entry.name, datasets, settings, job, self._config.tmpdir / entry.name / CHECKPOINT
-            )
+            return assemble(entry.name, datasets, settings, job, result.checkpoint)
 
     @contextmanager
     def _observe(self, entry: Entry, job: str, engine: Engine) -> Iterator[None]:
-        announce(entry.files, job)
+        rule, _, number, _ = JobName.parse(job)
+        part = entry.files[number or 0].path if rule == "ingest" else f"shard {number}" if number else ""
+        say(f"{STAGES[rule]} {part}".strip())
         outcome = outcome_path(self._config.outdir, entry.name, job)
         with logged(outcome, outcome.with_suffix(".log"), engine):
             yield

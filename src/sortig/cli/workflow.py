@@ -18,23 +18,16 @@ from sortig.workflow.locations import ROOT
 def run_snakemake(arguments: list[str]) -> None:
     """It ends by raising SystemExit, or KeyboardInterrupt."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flags in (
-        ("--cores", "-c"),
-        ("--jobs", "-j"),
-        ("--executor", "-e"),
-        ("--directory", "-d"),
-        ("--profile",),
-    ):
-        parser.add_argument(*flags, nargs="?")
+    for flags in "--cores -c", "--jobs -j", "--executor -e", "--directory -d", "--profile":
+        parser.add_argument(*flags.split(), nargs="?")
     parser.add_argument("--configfile", "--configfiles", nargs="*", default=[])
     given = parser.parse_known_args(arguments)[0]
     for path in map(Path, given.configfile):
         _check_configfile(path)
     has_profile = (given.profile or os.environ.get("SNAKEMAKE_PROFILE", "none")) != "none"
     # On one machine --jobs stands for --cores.
-    cores = (
-        [] if given.cores or given.executor or has_profile else ["--cores", given.jobs or str(usable_cores())]
-    )
+    is_set = given.cores or given.executor or has_profile
+    cores = [] if is_set else ["--cores", given.jobs or str(usable_cores())]
     find_caches_a_home(Path(given.directory or ".", ".snakemake", "cache"))
     sys.argv = ["snakemake", "--snakefile", str(ROOT / "Snakefile"), *cores, "--keep-going", *arguments]
     pressed = []
@@ -59,10 +52,8 @@ def _check_configfile(path: Path) -> None:
         raise SortigError(f"{path}: {cause}; --configfile takes a YAML file, such as `sortig init` writes")
     try:
         # JSON is YAML but for its tabs.
-        text = path.read_bytes()
-        if not isinstance(
-            yaml.safe_load(text.replace(b"\t", b" ") if path.suffix == ".json" else text), dict
-        ):
+        text = path.read_bytes().replace(b"\t", b" " if path.suffix == ".json" else b"\t")
+        if not isinstance(yaml.safe_load(text), dict):
             raise ValueError("it holds no keys")
     except (yaml.YAMLError, ValueError) as error:
         raise SortigError(f"{path}: is no valid config: {' '.join(str(error).split())}") from None

@@ -5,7 +5,7 @@ import ctypes
 import gc
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
@@ -85,19 +85,19 @@ class Engine:
         with self.observer(name, own):
             yield own
 
-    def side_by_side(self, jobs: Mapping[str, tuple[Callable[[Self], Result], float]]) -> list[Result]:
-        """Run named jobs at once, as far as there are threads. Each comes with its share of them."""
+    def side_by_side(self, name: str, jobs: Sequence[tuple[Callable[[Self], Result], int]]) -> list[Result]:
+        """Run jobs at once, each with threads by its size. A job's number fills the `{}` of the name."""
 
-        def run(name: str) -> Result:
-            work, share = jobs[name]
-            threads = max(1, round(share * self.threads))
-            with self.job(name, threads=threads, memory_share=threads / self.threads) as own:
+        def run(number: int) -> Result:
+            work, size = jobs[number]
+            threads = max(1, round(self.threads * size / sum(size for _, size in jobs)))
+            with self.job(name.format(number), threads=threads, memory_share=threads / self.threads) as own:
                 return work(own)
 
         if len(jobs) == 1 or self.threads == 1:
-            return list(map(run, jobs))
+            return list(map(run, range(len(jobs))))
         pool = ThreadPoolExecutor(self.threads)
-        results = [pool.submit(run, name) for name in jobs]
+        results = [pool.submit(run, number) for number in range(len(jobs))]
         # Ctrl-C does not wait for the others.
         pool.shutdown()
         return [result.result() for result in results]
@@ -107,11 +107,8 @@ class Engine:
         """A row for each stage that has run, with the columns of `timings.tsv` but `dataset`."""
         import pandas as pd
 
-        rows = (
-            JobName.parse(name)._asdict() | recorded | stage
-            for name, recorded in ((name, recorder.as_dict()) for name, recorder in self._jobs)
-            for stage in recorded["stages"]
-        )
+        jobs = (JobName.parse(name)._asdict() | recorder.as_dict() for name, recorder in self._jobs)
+        rows = (job | stage for job in jobs for stage in job["stages"])
         return pd.DataFrame(rows, columns=Recorder.TIMING_COLUMNS)
 
     def usable_gpus(self) -> list[Gpu]:
@@ -160,9 +157,7 @@ class Engine:
             stack.push(device)
             device.scratch, device.halvings = self.tmp_dir, self.halvings
             device.granted_memory = self.granted_memory
-            log.debug(
-                f"on {self.recorder.device or 'the CPU'}, with a budget of {device.budget / MB:,.0f} MB"
-            )
+            log.debug(f"on {self.recorder.device or 'the CPU'}, with {device.budget / MB:,.0f} MB")
             stack.callback(setattr, self.recorder, "monitor", None)
             yield device
 

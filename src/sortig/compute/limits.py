@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +32,8 @@ def _read_cgroups(controller: str, *names: str) -> Iterator[list[str]]:
 
 
 def usable_cores() -> int:
-    quotas = [
-        *_read_cgroups("cpu", "cpu.max"),
-        *_read_cgroups("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
-    ]
+    files = ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+    quotas = [words for names in files for words in _read_cgroups("cpu", *names)]
     shares = (math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdecimal())
     return min([len(os.sched_getaffinity(0)), *shares])
 
@@ -51,9 +50,7 @@ def host_memory(granted: int | None = None) -> HostMemory:
     ):
         for limit, *words in _read_cgroups("memory", name, "memory.stat"):
             if limit.isdecimal():
-                used = sum(
-                    int(size) for kind, size in zip(words[::2], words[1::2], strict=True) if kind in kinds
-                )
+                used = sum(int(size) for kind, size in pairwise(words) if kind in kinds)
                 limits.append(HostMemory(int(limit), int(limit) - used))
     # Some Slurm sites enforce --mem by polling, with no cgroup.
     for size in filter(None, [granted, int(os.environ.get("SLURM_MEM_PER_NODE", 0)) << 20]):

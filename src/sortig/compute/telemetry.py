@@ -124,9 +124,8 @@ class Recorder:
 
     def keep_warnings(self, earlier: dict[str, Any]) -> None:
         """Make those of an earlier job's summary this job's own. That job has logged them."""
-        self.summary["warnings"] = list(
-            dict.fromkeys(self.summary.get("warnings", []) + earlier.get("warnings", []))
-        )
+        both = self.summary.get("warnings", []) + earlier.get("warnings", [])
+        self.summary["warnings"] = list(dict.fromkeys(both))
 
     def progress(self, message: str) -> None:
         """Log a line, unless one was logged moments ago."""

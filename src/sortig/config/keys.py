@@ -41,11 +41,7 @@ RUN_KEYS: dict[str, Key] = {
     "tmpdir": _PATH,
     "backend": _one_of("auto", "gpu", "cpu", default="auto"),
     "gpus": _word_or_number("all"),
-    "gpu_memory": {
-        "title": "auto, or a size with its unit, such as 8GB",
-        "type": "string",
-        "default": "auto",
-    },
+    "gpu_memory": {"title": "auto, or a size such as 8GB", "type": "string", "default": "auto"},
     "samples": _PATH | {"title": "the path of a sample sheet"},
 }
 ENTRY_KEYS: dict[Kind, dict[str, Key]] = {
@@ -64,10 +60,7 @@ PRODUCT_KEYS: dict[str, Key] = {
     "canonical": _TRUE,
     "seed": {
         "title": f"{', '.join(NAMED_SEEDS)}, or a pattern of 1 and 0 that starts and ends with 1",
-        "anyOf": [
-            {"type": "string", "enum": list(NAMED_SEEDS)},
-            {"type": "string", "pattern": "^1([01]*1)?$"},
-        ],
+        "anyOf": [_one_of(*NAMED_SEEDS), {"type": "string", "pattern": "^1([01]*1)?$"}],
     },
     "step": _number(1, default=1),
     "softmask": _one_of("keep", "skip"),
@@ -112,3 +105,7 @@ PRODUCTS: dict[Kind, tuple[str, ...]] = {
     "dataset": ("contigs", "counts", "histogram", "index", "unitigs"),
     "study": ("alignment", "contigs", "depth", "distances"),
 }
+
+
+def keys_of(*products: str) -> dict[str, Key]:
+    return {name: PRODUCT_KEYS[name] for product in products for name in SHAPED_BY[product]}

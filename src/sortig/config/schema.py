@@ -9,17 +9,7 @@ from typing import Any
 
 import fastjsonschema
 
-from sortig.config.keys import (
-    ENTRY_KEYS,
-    PATH_KEYS,
-    PRODUCT_KEYS,
-    PRODUCTS,
-    RUN_KEYS,
-    SHAPED_BY,
-    Key,
-    Kind,
-    Settings,
-)
+from sortig.config.keys import ENTRY_KEYS, PATH_KEYS, PRODUCTS, RUN_KEYS, Key, Kind, Settings, keys_of
 from sortig.errors import SortigError
 
 REPORTS = "reports"
@@ -92,11 +82,8 @@ class Schema:
         run_wide = dict.fromkeys(RUN_KEYS, "holds for the whole run; move it to the top of the config")
         of_studies = dict.fromkeys(_only(study, dataset), "is for a study; move it under studies")
         of_datasets = dict.fromkeys(_only(dataset, study), "is for a dataset; move it to the study's members")
-        sections = {
-            section: {"title": "a mapping of names to settings", "type": "object"}
-            for section in SECTIONS.values()
-        }
-        self.top = Keys(study | dataset | RUN_KEYS | sections, of_studies)
+        section = {"title": "a mapping of names to settings", "type": "object"}
+        self.top = Keys(study | dataset | RUN_KEYS | dict.fromkeys(SECTIONS.values(), section), of_studies)
         self.entries: dict[Kind, Keys] = {
             "dataset": Keys(dataset, run_wide | of_studies),
             "study": Keys(study, run_wide | of_datasets),
@@ -110,10 +97,7 @@ class Schema:
             own = self.entries[kind].keys
             shared = {name: {"$ref": f"#/properties/{name}"} for name in own if own[name] == properties[name]}
             entry = {"type": "object", "additionalProperties": False, "properties": own | shared}
-            properties[section] = properties[section] | {
-                "propertyNames": names,
-                "additionalProperties": entry,
-            }
+            properties[section] = dict(properties[section], propertyNames=names, additionalProperties=entry)
         return {
             "$schema": "http://json-schema.org/draft-07/schema#",
             "description": "The keys that config/README.md explains. `make schema` writes this file.",
@@ -125,19 +109,15 @@ class Schema:
 
 def check_options(product: str, options: Mapping[str, Any], where: str) -> Settings:
     """A value for each key that shapes the product: the one in `options`, or the default."""
-    keys = Keys({name: PRODUCT_KEYS[name] for name in SHAPED_BY[product]}, {})
+    keys = Keys(keys_of(product), {})
     return keys.defaults | keys.check(options, where)
 
 
 def _entry_keys(kind: Kind) -> dict[str, Key]:
     names = list(PRODUCTS[kind])
-    choice = {
-        "title": f"one or more of {', '.join(names)}",
-        "type": "array",
-        "items": {"type": "string", "enum": names},
-    }
-    declared = {name: PRODUCT_KEYS[name] for product in names for name in SHAPED_BY[product]}
-    return ENTRY_KEYS[kind] | {"products": choice} | declared
+    items = {"type": "string", "enum": names}
+    choice = {"title": f"one or more of {', '.join(names)}", "type": "array", "items": items}
+    return ENTRY_KEYS[kind] | {"products": choice} | keys_of(*names)
 
 
 def _only(ours: dict[str, Key], theirs: dict[str, Key]) -> set[str]:
@@ -174,10 +154,8 @@ def _typed(value: Any, key: Key) -> Any:
     types = _types(key)
     if "array" in types:
         items = split_list(value) if isinstance(value, str) else value
-        return [
-            _typed(item, key["items"])
-            for item in (items if isinstance(items, Iterable) and not isinstance(items, Mapping) else [items])
-        ]
+        is_list = isinstance(items, Iterable) and not isinstance(items, Mapping)
+        return [_typed(item, key["items"]) for item in (items if is_list else [items])]
     if isinstance(value, PurePath):
         return str(value)
     text = str(value).strip().lower()

@@ -122,9 +122,7 @@ def _read_text(path: Path) -> str:
         data = path.read_bytes()
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise SortigError(f"{path}: is a workbook; save the sheet as CSV UTF-8")
-        return data.decode(
-            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-        )
+        return data.decode("utf-16" if data[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
     except OSError as error:
         raise SortigError(f"{path}: the sample sheet cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

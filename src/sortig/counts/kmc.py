@@ -36,9 +36,8 @@ def write_kmc(table: CountTable, prefix: Path, min_count: int = 1, max_count: in
         with suffixes.open("wb") as out:
             sizes = _write_suffixes(table, prefix_bases, min_count, max_count, out)
         cutoffs = min(max(min_count, table.min_count), MAX_COUNT), min(ceiling, MAX_COUNT)
-        header = HEADER.pack(
-            table.k, 0, COUNT.itemsize, prefix_bases, *cutoffs, int(sizes.sum()), not table.canonical
-        )
+        kmers, one_strand = int(sizes.sum()), not table.canonical
+        header = HEADER.pack(table.k, 0, COUNT.itemsize, prefix_bases, *cutoffs, kmers, one_strand)
         with prefixes.open("wb") as out:
             out.writelines([b"KMCP", (sizes.cumsum() - sizes).astype("<u8").data])
             out.writelines([header, struct.pack("<I", HEADER.size), b"KMCP"])

@@ -36,20 +36,18 @@ class CountsOutput:
         self._wide_counts: list[tuple[int, int]] = []
 
     def add(self, block: Block) -> None:
-        device, table = self._device, self._table
+        device, table, padding = self._device, self._table, padding_bits(self._table)
         keys, counts = count_block(device, table, block, self._histogram)
         # No sorted block is this large, so it is one key.
         if len(counts) and block.items >= 2**32:
             self._wide_counts.append((self._counts.rows, block.items))
         with device.recorder.stage("write", items=len(counts), bytes=keys.nbytes + 4 * len(counts)):
-            narrow = device.empty(len(counts), np.uint32)
-            device.run(_as_stored, len(counts), keys, table.key_words, padding_bits(table), counts, narrow)
+            narrow = device.column(_as_stored, len(counts), np.uint32, keys, table.key_words, padding, counts)
             self._kmers.append(device, keys)
             self._counts.append(device, narrow)
 
     def facts(self) -> dict[str, Any]:
-        histogram = sorted(self._histogram.items())
-        return {"wide_counts": self._wide_counts, "histogram": histogram}
+        return {"wide_counts": self._wide_counts, "histogram": sorted(self._histogram.items())}
 
 
 @kernel
@@ -82,9 +80,8 @@ def merge_counts(
 def seal_counts(folder: Folder, table: TableSettings, histogram: Counter[int], **facts: Any) -> None:
     """Add the histogram and the manifest."""
     with folder.create("histogram.tsv") as file:
-        write_rows(
-            file, ((row, histogram[row]) for row in sorted({*range(1, HISTOGRAM_ROWS + 1), *histogram}))
-        )
+        rows = sorted({*range(1, HISTOGRAM_ROWS + 1), *histogram})
+        write_rows(file, ((row, histogram[row]) for row in rows))
     folder.seal(
         "counts",
         k=table.k,

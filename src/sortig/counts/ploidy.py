@@ -34,15 +34,11 @@ def fit_diploid(kmers_between: Callable[[float, float], int], valley: int, cover
     wanted = list(map(mul, heights, scales))
 
     def mixture(mean: float, excess: float) -> Mixture:
-        columns = [
-            list(map(mul, _negative_binomial(times, copies * mean, excess), scales)) for copies in COPIES
-        ]
-        misfit, kmers = _least_squares(columns, wanted)
+        curves = (_negative_binomial(times, copies * mean, excess) for copies in COPIES)
+        misfit, kmers = _least_squares([list(map(mul, curve, scales)) for curve in curves], wanted)
         if COPIES[-1] * mean > end:  # Its tail alone says nothing of that peak's size.
             kmers[-1] = 0
-        return Mixture(
-            misfit, mean, *(count * copies * mean for count, copies in zip(kmers, COPIES, strict=True))
-        )
+        return Mixture(misfit, mean, *(sightings * mean for sightings in map(mul, kmers, COPIES)))
 
     return min(_descend(mixture, start * coverage) for start in STARTS)
 
@@ -73,12 +69,8 @@ def _descend(mixture: Callable[[float, float], Mixture], mean: float) -> Mixture
     best = mixture(mean, excess)
     for step in 1.08, 1.03, 1.01:
         for _ in range(8):
-            moves = (
-                (mean * step, excess),
-                (mean / step, excess),
-                (mean, excess * step**12),
-                (mean, excess / step**12),
-            )
+            wide = step**12
+            moves = (mean * step, excess), (mean / step, excess), (mean, excess * wide), (mean, excess / wide)
             tried, move = min((mixture(*move), move) for move in moves if move[1] > 0.02)
             if tried.misfit >= best.misfit:
                 break

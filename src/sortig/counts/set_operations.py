@@ -28,9 +28,8 @@ def combine(operation: Operation, first: CountTable, second: CountTable, out: Pa
             )
     readers = [TableReader(first), TableReader(second)]
     _refuse_to_replace(out)
-    table = TableSettings(
-        "counts", first.k, first.canonical, min_count=min(first.min_count, second.min_count)
-    )
+    min_count = min(first.min_count, second.min_count)
+    table = TableSettings("counts", first.k, first.canonical, min_count=min_count)
     histogram: Counter[int] = Counter()
     folder = Folder.temporary(out)
     with CpuDevice(0, threads) as device:

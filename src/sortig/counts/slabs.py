@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.compute.device.base import Device
+from sortig.compute.device.cpu import CpuDevice
 from sortig.counts.table import CountTable
 from sortig.sort.keys import by_row
 from sortig.sort.substrings import sort_rows
@@ -55,9 +55,8 @@ class TableReader:
             self._read += rows
 
     def _load(self, path: Path, row: np.dtype, rows: int) -> np.ndarray:
-        return np.fromfile(
-            path, row, rows, offset=path.stat().st_size - (self.size - self._read) * row.itemsize
-        )
+        unread = (self.size - self._read) * row.itemsize
+        return np.fromfile(path, row, rows, offset=path.stat().st_size - unread)
 
     def take(self, last: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         """The loaded rows up to a key, or all of them, less the rare ones."""
@@ -69,7 +68,7 @@ class TableReader:
         return keys[counts >= self._min_count], counts[counts >= self._min_count]
 
 
-def slabs(device: Device, readers: list[TableReader]) -> Iterator[Slab]:
+def slabs(device: CpuDevice, readers: list[TableReader]) -> Iterator[Slab]:
     words, total = readers[0].words, sum(reader.size for reader in readers)
     # Half of the room goes by size, so that the tables advance together, and half is shared evenly.
     half = SLAB_WORDS // words // 2
@@ -82,9 +81,7 @@ def slabs(device: Device, readers: list[TableReader]) -> Iterator[Slab]:
         keys, counts = zip(*(reader.take(last) for reader in readers), strict=True)
         tables = np.repeat(np.arange(len(readers), dtype=np.int32), list(map(len, counts)))
         joined = np.concatenate(keys)
-        order, is_start = map(
-            device.download, sort_rows(device, by_row(device.upload(joined), words), len(joined))
-        )
+        order, is_start = sort_rows(device, by_row(device.upload(joined), words), len(joined))
         starts = np.flatnonzero(is_start)
         yield Slab(joined[order[starts[:-1]]], starts, tables[order], np.concatenate(counts)[order])
         if last is None:

@@ -70,9 +70,8 @@ class _Spectrum:
         return self._kmers[bisect_right(self._times, high)] - self._kmers[bisect_left(self._times, low)]
 
     def sightings(self, low: float = 0, high: float = float("inf")) -> int:
-        return (
-            self._sightings[bisect_right(self._times, high)] - self._sightings[bisect_left(self._times, low)]
-        )
+        first, end = bisect_left(self._times, low), bisect_right(self._times, high)
+        return self._sightings[end] - self._sightings[first]
 
     def tallest(self, low: float, high: float) -> _Peak | None:
         """The peak with the most sightings. Height would mislead: a deep peak is wide, low and ragged."""

@@ -43,10 +43,8 @@ class CountTable(Product):
         self._arrays = None
         if folder.fact("has_kmers", bool):
             kept = folder.number("kept")
-            self._arrays = (
-                folder.array("kmers.npy", ("uint64",), kept, self._words),
-                folder.array("counts.npy", UNSIGNED, kept),
-            )
+            kmers = folder.array("kmers.npy", ("uint64",), kept, self._words)
+            self._arrays = kmers, folder.array("counts.npy", UNSIGNED, kept)
 
     def __repr__(self) -> str:
         return f"<CountTable {str(self.path)!r}: k={self.k}, {self.distinct:,} distinct k-mers>"
@@ -84,9 +82,7 @@ class CountTable(Product):
 
     def _in_chunks(self, kmers: Iterable[Any]) -> Iterator[Any]:
         if isinstance(kmers, np.ndarray):
-            return (
-                kmers[first : first + self._chunk_rows] for first in range(0, len(kmers), self._chunk_rows)
-            )
+            return (kmers[at : at + self._chunk_rows] for at in range(0, len(kmers), self._chunk_rows))
         remaining = iter(kmers)
         return iter(lambda: list(islice(remaining, self._chunk_rows)), [])
 

@@ -16,17 +16,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, atomic_min, helper, kernel
 from sortig.compute.kernel.structs import Struct
+from sortig.sequence.cursors import hash_of
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    REVERSE,
-    Sequences,
-    cursor_of,
-    hash_of,
-    length_of,
-    number_of,
-    strand_of,
-    twin_of,
-)
+from sortig.sequence.strands import REVERSE, number_of, strand_of, twin_of
+from sortig.sequence.views import Sequences, cursor_of, length_of
 
 FINAL = -(1 << 63)
 LOW_HALF = 0xFFFFFFFF
@@ -153,9 +146,7 @@ def _rank_open_chains(device: Device, chains: Chains) -> bool:
 
 def _cut_cycles(device: Device, chains: Chains) -> None:
     """Cut each cycle at the k-mer that hashes lowest, so that the numbering of its nodes does not matter."""
-    flags = device.empty(len(chains.ranks), np.uint8)
-    device.run(flag_cycles, len(flags), chains, flags)
-    members = device.nonzero(flags)
+    members = device.flagged(flag_cycles, len(chains.ranks), chains)
     for _ in range(len(members).bit_length()):
         device.run(spread_least_node, len(members), members, chains.ranks)
     least, first = (device.full(len(chains.nodes.length), LARGEST, np.int64) for _ in range(2))

@@ -9,7 +9,8 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, kernel
-from sortig.sequence.views import Sequences, chunk_offsets, hash_of, paste, reverse_cursor, views
+from sortig.sequence.cursors import hash_of, reverse_cursor
+from sortig.sequence.views import Sequences, chunk_offsets, paste, views
 
 CHUNK = 256
 
@@ -36,11 +37,16 @@ def view_halves(circle: int, circles: Sequences, k: int, openings: I64, halves: 
 
 
 def opened_at(device: Device, circles: Sequences, hashes: I64, k: int) -> Sequences:
-    """Each circle in a text of its own, starting on either strand with the k-mer that has its hash."""
-    count = len(hashes)
+    """Each circle, starting on either strand with the k-mer that has its hash."""
     chunks, total = chunk_offsets(device, circles.length, CHUNK, skipped=k - 1)
-    openings, halves = device.zeros(count, np.int64), views(device, circles.text, 2 * count)
+    openings = device.zeros(len(hashes), np.int64)
     device.run(find_opening, total, circles, chunks, k, hashes, openings)
+    return turned(device, circles, openings, k)
+
+
+def turned(device: Device, circles: Sequences, openings: I64, k: int) -> Sequences:
+    """Each in a text of its own, starting at its opening. With an opening of 0 it need be no circle."""
+    halves = views(device, circles.text, 2 * (count := len(openings)))
     device.run(view_halves, count, circles, k, openings, halves)
     text = paste(device, halves, *device.offsets(halves.length))
     return Sequences(text, device.offsets(circles.length)[0][:count], circles.length)

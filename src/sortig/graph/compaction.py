@@ -12,26 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I32, I64, U8, AnyInt, atomic_add, helper, kernel
+from sortig.compute.kernel.language import I32, I64, U8, U64, AnyInt, atomic_add, helper, kernel
 from sortig.errors import SortigError
 from sortig.graph.chains import LOW_HALF, rank_chains, target_of
+from sortig.graph.links import Graph
+from sortig.sequence.cursors import read_base
 from sortig.sequence.packed import base_slot
 from sortig.sequence.prefixes import NONE, Prefixes, index_prefixes, next_match, start_search
-from sortig.sequence.views import (
-    REVERSE,
-    Sequences,
-    blank_text,
-    cursor_of,
-    join,
-    length_of,
-    number_of,
-    oriented,
-    paste,
-    read_base,
-    select,
-    twin_of,
-    views,
-)
+from sortig.sequence.strands import REVERSE, number_of, oriented, twin_of
+from sortig.sequence.views import Sequences, blank_text, cursor_of, join, length_of, paste, select, views
 
 MAX_NODES = 2**30 - 1
 """Oriented nodes are numbered in 31 bits."""
@@ -44,8 +33,11 @@ class Nodes(NamedTuple):
     weight: I64
 
     def part(self, part: slice) -> "Nodes":
-        text, start, length = self.sequences
-        return Nodes(Sequences(text, start[part], length[part]), self.weight[part])
+        return Nodes(self.sequences.part(part), self.weight[part])
+
+
+def empty_nodes(device: Device, text: U64, count: int) -> Nodes:
+    return Nodes(views(device, text, count), device.empty(count, np.int64))
 
 
 def select_nodes(device: Device, nodes: Nodes, indices: AnyInt) -> Nodes:
@@ -55,65 +47,8 @@ def select_nodes(device: Device, nodes: Nodes, indices: AnyInt) -> Nodes:
 def join_nodes(device: Device, parts: list[Nodes]) -> Nodes:
     if len(parts) == 1:
         return parts[0]
-    parts = parts or [Nodes(views(device, blank_text(device, 0), 0), device.empty(0, np.int64))]
-    return Nodes(
-        join(device, [part.sequences for part in parts]), device.concatenate([part.weight for part in parts])
-    )
-
-
-class Graph(NamedTuple):
-    unitigs: Sequences
-    weight: I64
-    """The sum of the depths of a unitig's k-mers."""
-    links: I32
-    """Four for each oriented unitig; `successor_by` reads them."""
-    k: int
-
-
-@helper
-def size_of(graph: Graph, x: int) -> int:
-    """In k-mers."""
-    return length_of(graph.unitigs, x) - graph.k + 1
-
-
-@helper
-def depth_of(graph: Graph, x: int) -> int:
-    return graph.weight[number_of(x)] // size_of(graph, x)
-
-
-@helper
-def successor_by(graph: Graph, x: int, base: int) -> int:
-    """The oriented unitig that follows x and adds the base, or NONE."""
-    return graph.links[base_slot(x, base)]
-
-
-@helper
-def degree_of(graph: Graph, x: int) -> int:
-    degree = 0
-    for base in range(4):
-        degree += successor_by(graph, x, base) != NONE
-    return degree
-
-
-@helper
-def any_successor(graph: Graph, x: int) -> int:
-    """The same one for all unitigs that end in the same k - 1 bases; NONE at a dead end."""
-    by_a_or_c = max(successor_by(graph, x, 0), successor_by(graph, x, 1))
-    return max(by_a_or_c, max(successor_by(graph, x, 2), successor_by(graph, x, 3)))
-
-
-@helper
-def is_circle(graph: Graph, x: int) -> bool:
-    return any_successor(graph, x) == x and degree_of(graph, x) == 1 and degree_of(graph, twin_of(x)) == 1
-
-
-@helper
-def unshared_bases(graph: Graph, unitig: int) -> tuple[int, int]:
-    """The range of offsets that overlap no linked unitig."""
-    first = (graph.k - 1) * (any_successor(graph, oriented(unitig, REVERSE)) != NONE)
-    return first, graph.unitigs.length[unitig] - (graph.k - 1) * (
-        any_successor(graph, oriented(unitig)) != NONE
-    )
+    sequences, weights = zip(*parts or [empty_nodes(device, blank_text(device, 0), 0)], strict=True)
+    return Nodes(join(device, list(sequences)), device.concatenate(weights))
 
 
 @helper
@@ -229,13 +164,10 @@ def spell_chains(device: Device, nodes: Nodes, k: int, following: I32, owners: I
     count = len(nodes.weight)
     ranks = rank_chains(device, nodes.sequences, k, following)
     del following
-    flags = device.empty(count, np.uint8)
-    device.run(flag_first_nodes, count, ranks, flags)
-    firsts = device.nonzero(flags)
+    firsts = device.flagged(flag_first_nodes, count, ranks)
     ranked = RankedNodes(*nodes, ranks, unitig=device.empty(count, np.int32))
-    length = device.empty(len(firsts), np.int32)
-    device.run(measure_unitigs, len(firsts), firsts, ranked, length)
-    del flags, firsts
+    length = device.column(measure_unitigs, len(firsts), np.int32, firsts, ranked)
+    del firsts
 
     starts, bases = device.offsets(length)
     text = nodes.sequences.text
@@ -251,8 +183,5 @@ def spell_chains(device: Device, nodes: Nodes, k: int, following: I32, owners: I
 def find_following(device: Device, nodes: Sequences, k: int, *, loops: bool = False) -> I32:
     """The oriented node that each one joins, or NONE. With `loops`, a node may join itself."""
     count = 2 * len(nodes.length)
-    successor = device.empty(count, np.int32)
-    device.run(find_only_successor, count, index_prefixes(device, nodes, k - 1), loops, successor)
-    following = device.empty(count, np.int32)
-    device.run(keep_mutual, count, successor, following)
-    return following
+    only = device.column(find_only_successor, count, np.int32, index_prefixes(device, nodes, k - 1), loops)
+    return device.column(keep_mutual, count, np.int32, only)

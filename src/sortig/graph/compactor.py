@@ -13,8 +13,8 @@ is a unitig:
 Nodes that all fit are compacted as one bucket.
 """
 
-from contextlib import ExitStack
-from typing import NamedTuple, Self
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,17 +26,8 @@ from sortig.graph.compaction import MAX_NODES, Nodes, find_following, join_nodes
 from sortig.io.buckets import bucket_groups
 from sortig.sequence.buckets import BUCKETS, SequenceBuckets, bucket_of
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    FORWARD,
-    REVERSE,
-    Sequences,
-    cursor_of,
-    join,
-    oriented,
-    pack,
-    select,
-    twin_of,
-)
+from sortig.sequence.strands import FORWARD, REVERSE, oriented, twin_of
+from sortig.sequence.views import Sequences, cursor_of, join, pack, select
 
 BYTES_PER_NODE = 100
 """Compaction's peak, beside the bases."""
@@ -65,16 +56,9 @@ class Compactor:
         self._device, self._k, self._room = device, k, room
         self._held: list[tuple[Nodes, bool]] = []
         self._is_dealing = False
-        self._files = ExitStack()
         # Single k-mers are most of the nodes, so they are stored in fewer bytes.
-        self._kmers = self._files.enter_context(SequenceBuckets(device, [np.uint32], allowance, length=k))
-        self._longer = self._files.enter_context(SequenceBuckets(device, [np.int64] * 2, room // 8))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._files.close()
+        self._kmers = SequenceBuckets(device, [np.uint32], allowance, length=k)
+        self._longer = SequenceBuckets(device, [np.int64] * 2, room // 8)
 
     def add(self, nodes: Nodes, *, single_kmers: bool) -> None:
         """The nodes' text should hold little else."""
@@ -110,8 +94,7 @@ class Compactor:
         bytes_per_node = DEALING_BYTES_PER_NODE + self._k // 4
         for part in device.slices(len(nodes.weight), bytes_per_node):
             sequences, weight = nodes.part(part)
-            buckets = device.empty(len(weight), np.uint64)
-            device.run(find_next_bucket, len(buckets), sequences, self._k, 0, buckets)
+            buckets = device.column(find_next_bucket, len(weight), np.uint64, sequences, self._k, 0)
             narrow, overflow = device.empty(len(weight), np.uint32), device.zeros(1, np.uint8)
             device.run(narrow_weights, len(weight), weight, narrow, overflow)
             if single_kmers and not device.item(overflow, 0):
@@ -126,34 +109,26 @@ class Compactor:
         nodes = Nodes(join(device, [longer, kmers]), device.concatenate([weight, counts]))
         least_hash = device.concatenate([least_hash, device.full(len(counts), LARGEST, np.int64)])
         del kmers, counts, longer, weight
-        count = len(nodes.weight)
+        count, first, end = len(nodes.weight), buckets.start, buckets.stop
         ends = Ends(least_hash, device.empty(count, np.uint8))
         following = find_following(device, nodes.sequences, k, loops=True)
-        device.run(
-            keep_own_junctions, count, nodes.sequences, k, buckets.start, buckets.stop, following, ends
-        )
+        device.run(keep_own_junctions, count, nodes.sequences, k, first, end, following, ends)
         owners = device.empty(count, np.int32)
         chains = spell_chains(device, nodes, k, following, owners)
-        joined = Ends(
-            device.full(len(chains.weight), LARGEST, np.int64), device.zeros(len(chains.weight), np.uint8)
-        )
+        size = len(chains.weight)
+        joined = Ends(device.full(size, LARGEST, np.int64), device.zeros(size, np.uint8))
         device.run(gather_ends, count, owners, ends, joined)
         return chains, joined
 
     def _move_on(self, chains: Nodes, ends: Ends, first_bucket: int) -> list[Nodes]:
         """Deal the chains that wait for a later bucket, and return the others."""
         device, count = self._device, len(chains.weight)
-        buckets = device.empty(count, np.uint64)
-        device.run(find_next_bucket, count, chains.sequences, self._k, first_bucket, buckets)
+        buckets = device.column(find_next_bucket, count, np.uint64, chains.sequences, self._k, first_bucket)
         device.run(set_circles_apart, count, ends.is_open, buckets)
         buckets, order = device.sort(buckets, device.arange(count, np.uint32), high_bit=CIRCLE.bit_length())
         bounds = device.search(buckets, np.arange(CIRCLE + 1))
         del buckets
-        waiting, linear, circular = (
-            order[: bounds[UNITIG]],
-            order[bounds[UNITIG] : bounds[CIRCLE]],
-            order[bounds[CIRCLE] :],
-        )
+        waiting, linear, circular = (order[a:b] for a, b in pairwise([0, *bounds[UNITIG:], count]))
         values = [device.take(chains.weight, waiting), device.take(ends.least_hash, waiting)]
         self._longer.put(select(device, chains.sequences, waiting), values, bounds[: BUCKETS + 1])
         hashes = device.take(ends.least_hash, circular)

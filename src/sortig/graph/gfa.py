@@ -7,22 +7,13 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, helper, kernel, local
 from sortig.compute.kernel.structs import Struct
-from sortig.graph.compaction import Graph, size_of, successor_by
-from sortig.io.pages import (
-    Page,
-    begin,
-    finish,
-    literal,
-    put,
-    put_bytes,
-    put_digits,
-    put_field,
-    put_ratio,
-    write_records,
-)
+from sortig.graph.links import Graph, size_of, successor_by
+from sortig.io import pages
+from sortig.io.pages import Page, begin, finish, literal, put, put_digits, put_field, put_ratio
 from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
 from sortig.sequence.letters import letters_of, reserve_letters
-from sortig.sequence.views import REVERSE, Sequences, number_of, oriented, strand_of, twin_of
+from sortig.sequence.strands import REVERSE, number_of, oriented, strand_of, twin_of
+from sortig.sequence.views import Sequences
 
 SEGMENT, LENGTH, DEPTH = map(literal, ("S\t", "\tLN:i:", "\tDP:f:"))
 LINK, PLUS, MINUS, MATCHES = map(literal, ("L\t", "\t+\t", "\t-\t", "M\n"))
@@ -41,7 +32,7 @@ class PathStep(Struct):
 
 @helper
 def put_segment_name(page: Page, at: int, prefix: U8, number: int) -> int:
-    return put_digits(page, put_bytes(page, at, prefix), number, 1)
+    return put_digits(page, pages.put_bytes(page, at, prefix), number, 1)
 
 
 @kernel
@@ -102,9 +93,7 @@ def write_gfa(
 
     `depth` is in units of 1 / DEPTH_SCALE.
     """
-    count = len(segments.length)
+    count, letters = len(segments.length), letters_of(device, segments)
     file.write(b"H\tVN:Z:1.0\n")
-    write_records(
-        device, file, put_segment, count, segments, prefix, depth, letters=letters_of(device, segments)
-    )
-    write_records(device, file, put_links, count, graph, segments, prefix)
+    pages.write_records(device, file, put_segment, count, segments, prefix, depth, letters=letters)
+    pages.write_records(device, file, put_links, count, graph, segments, prefix)

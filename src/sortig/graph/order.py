@@ -5,21 +5,12 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import U32, U64, kernel
 from sortig.graph.chains import first_kmer_hash
-from sortig.graph.compaction import Graph, Nodes, link
+from sortig.graph.compaction import Nodes, empty_nodes, link
+from sortig.graph.links import Graph
+from sortig.sequence.cursors import canonical, compare_bases, read_word
 from sortig.sequence.packed import top_bases
-from sortig.sequence.views import (
-    REVERSE,
-    Sequences,
-    canonical,
-    compare_bases,
-    cursor_of,
-    length_of,
-    number_of,
-    oriented,
-    pack,
-    read_word,
-    views,
-)
+from sortig.sequence.strands import REVERSE, number_of, oriented
+from sortig.sequence.views import Sequences, cursor_of, length_of, pack
 from sortig.sort.substrings import order_rows
 
 
@@ -77,6 +68,6 @@ def numbered_by_end_kmer(device: Device, unitigs: Nodes, k: int) -> Graph:
 
 
 def _in_order(device: Device, unitigs: Nodes, order: U32) -> Nodes:
-    out = Nodes(views(device, unitigs.sequences.text, len(order)), device.empty(len(order), np.int64))
+    out = empty_nodes(device, unitigs.sequences.text, len(order))
     device.run(view_oriented, len(order), unitigs, order, out)
     return Nodes(pack(device, out.sequences), out.weight)

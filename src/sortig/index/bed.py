@@ -27,9 +27,8 @@ def locate_bed(
         longest_line = longest_record + int(np.diff(names.bounds).max(initial=0)) + BYTES_BESIDE_NAMES
 
         def bed(keys: np.ndarray) -> memoryview:
-            return render(
-                write_bed, len(keys) * longest_line, unpack_hits(index, batch, keys), records, names
-            )
+            hits = unpack_hits(index, batch, keys)
+            return render(write_bed, len(keys) * longest_line, hits, records, names)
 
         rows = 1 + CHUNK_BYTES // longest_line
         parts = (keys[first : first + rows] for keys in chunks for first in range(0, len(keys), rows))

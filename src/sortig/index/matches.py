@@ -1,6 +1,6 @@
 """An index as kernels see it, and the kernels of `locate`.
 
-A probe is an oriented query (see `sequence/views.py`): the query as given, or its reverse complement. A hit
+A probe is an oriented query (see `sequence/strands.py`): the query as given, or its reverse complement. A hit
 is one integer, so that hits in numerical order are in the order of the output:
 
     | query (23 bits) | position (39 bits) | 1 if reverse |
@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from sortig.compute.device.offsets import count_below, owner_of
 from sortig.compute.kernel.language import I64, U8, U32, U64, UInt, helper, kernel, lsr
+from sortig.sequence.cursors import compare_bases, read_word
 from sortig.sequence.letters import NOT_A_BASE
 from sortig.sequence.packed import top_bases
-from sortig.sequence.views import REVERSE, compare_bases, number_of, oriented, read_word, strand_of
+from sortig.sequence.strands import REVERSE, number_of, oriented, strand_of
 
 POSITION_BITS = 39
 QUERY_SHIFT = POSITION_BITS + 1
@@ -81,8 +82,7 @@ def window_start(index: Resident, row: int) -> int:
 
 @helper
 def bucket_rows(index: Resident, first_bucket: int, end_bucket: int) -> tuple[int, int]:
-    low = index.buckets[first_bucket]
-    high = index.buckets[end_bucket]
+    low, high = index.buckets[first_bucket], index.buckets[end_bucket]
     if 0 <= low <= high <= index.windows:
         return low, high
     index.damage[0] = 1
@@ -99,16 +99,12 @@ def candidate_at(candidates: Ranges, item: int) -> tuple[int, int]:
 @kernel
 def place_probes(query: int, text: U8, codes: U8, bounds: I64, probes: Probes) -> None:
     """For each query: the start and the length of its two probes."""
-    start = bounds[query]
-    end = bounds[query + 1]
-    seen = 0
+    start, end, seen = bounds[query], bounds[query + 1], 0
     for at in range(start, end):
         seen |= codes[text[at]]
     length = 0 if seen & NOT_A_BASE else end - start
-    probes.starts[oriented(query)] = start
-    probes.starts[oriented(query, REVERSE)] = -end
-    probes.lengths[oriented(query)] = length
-    probes.lengths[oriented(query, REVERSE)] = length
+    probes.starts[oriented(query)], probes.starts[oriented(query, REVERSE)] = start, -end
+    probes.lengths[oriented(query)] = probes.lengths[oriented(query, REVERSE)] = length
 
 
 @helper
@@ -127,13 +123,11 @@ def choose_anchor(index: Resident, bases: U64, start: int, length: int) -> int:
     if last <= 0:
         return 0
     ordinary = CROWDED_FACTOR * (1 + (index.windows >> 2 * index.bucket_bases))
-    best = 0
-    fewest = index.windows + 1
+    best, fewest = 0, index.windows + 1
     for offset in range(0, last + 1, 1 + last // ANCHOR_TRIES):
         low, high = prefix_rows(index, bases, start + offset, index.span)
         if high - low < fewest:
-            best = offset
-            fewest = high - low
+            best, fewest = offset, high - low
         if fewest <= ordinary:
             break
     return best
@@ -174,9 +168,7 @@ def find_windows(probe: int, index: Resident, probes: Probes, anchors: I64, lows
             high = low + reach - 1
         reach *= 2
     high = first_row_above(index, low + reach // 4, high, pattern, order=0)
-    anchors[probe] = anchor
-    lows[probe] = low
-    sizes[probe] = high - low
+    anchors[probe], lows[probe], sizes[probe] = anchor, low, high - low
 
 
 @helper
@@ -188,9 +180,7 @@ def within_one_run(edges: I64, start: int, end: int) -> bool:
 
 @helper
 def occurs_at(index: Resident, probes: Probes, probe: int, position: int) -> bool:
-    return (
-        compare_bases(index.bases, position, probes.bases, probes.starts[probe], probes.lengths[probe]) == 0
-    )
+    return not compare_bases(index.bases, position, probes.bases, probes.starts[probe], probes.lengths[probe])
 
 
 @helper

@@ -22,9 +22,8 @@ class _Tally:
         self.count += int(chosen.sum())
 
     def __str__(self) -> str:
-        return (
-            f"query {self.first!r}" if self.count == 1 else f"{self.count:,} queries, from {self.first!r} on,"
-        )
+        many = f"{self.count:,} queries, from {self.first!r} on,"
+        return f"query {self.first!r}" if self.count == 1 else many
 
 
 class Misses:

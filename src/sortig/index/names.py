@@ -41,9 +41,8 @@ def write_sequences(files: list[Records], folder: Folder) -> None:
             done = 0
             for names in file.names():
                 bounds = file.bounds(done, names.count(b"\n"))
-                table.write(
-                    named_rows(names, np.column_stack([bounds[:-1] + offset, np.diff(bounds)]), whole=2)
-                )
+                cells = np.column_stack([bounds[:-1] + offset, np.diff(bounds)])
+                table.write(named_rows(names, cells, whole=2))
                 done += len(bounds) - 1
             offset += file.bases
 

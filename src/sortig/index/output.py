@@ -45,10 +45,8 @@ class IndexOutput:
         self._buckets = files.enter_context(ArrayWriter(folder / "buckets.npy", bucket_dtype(size)))
 
     def add(self, block: Block) -> None:
-        device = self._windows.device
-        with device.recorder.stage(
-            "write", items=block.items, bytes=block.items * self._positions.dtype.itemsize
-        ):
+        device, size = self._windows.device, block.items * self._positions.dtype.itemsize
+        with device.recorder.stage("write", items=block.items, bytes=size):
             self._add_buckets(block)
             if block.positions is None:
                 self._stream_one_key(block)

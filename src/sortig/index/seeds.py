@@ -86,8 +86,7 @@ def find_seeds(item: int, index: Resident, seeds: QueryWindows, lows: I64, sizes
     seen = 0
     for at in range(lookup.window, lookup.window + index.span):
         seen |= seeds.codes[at]
-    low = 0
-    high = 0
+    low = high = 0
     if not seen & NOT_A_BASE:
         bucket = 0
         for column in range(index.bucket_bases):
@@ -96,8 +95,7 @@ def find_seeds(item: int, index: Resident, seeds: QueryWindows, lows: I64, sizes
         if index.bucket_bases < len(seeds.key_offsets):
             low = first_seed_above(index, low, high, seeds, lookup, order=-1)
             high = first_seed_above(index, low, high, seeds, lookup, order=0)
-    lows[item] = low
-    sizes[item] = high - low
+    lows[item], sizes[item] = low, high - low
 
 
 @kernel

@@ -1,13 +1,12 @@
 """Rows dealt into numbered buckets, which are later read back a few at a time.
 
 Rows stay on the device while they fit an allowance. The rest go to a file for each column and bucket, which
-the system's page cache holds as long as there is RAM to spare.
+the system's page cache holds as long as there is RAM to spare. The files are deleted with the store.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ class _Held(NamedTuple):
     bounds: np.ndarray
 
 
-class BucketStore(AbstractContextManager["BucketStore"]):
+class BucketStore:
     """Columns may differ in length, as bases and their sequences do. All list their rows in one order."""
 
     def __init__(self, device: Device, dtypes: Sequence[DTypeLike], buckets: int, allowance: int) -> None:
@@ -34,11 +33,6 @@ class BucketStore(AbstractContextManager["BucketStore"]):
         self._held: list[_Held] = []
         self._folder: Folder | None = None
         self._deleting: list[Future[None]] = []
-
-    def __exit__(self, *_: object) -> None:
-        self._held.clear()
-        wait(self._deleting)
-        self._folder = None
 
     def put(self, columns: Sequence[Array], bounds: np.ndarray) -> None:
         """Each column is sorted by bucket. Its row of `bounds` has the buckets' starts, then their end."""
@@ -59,6 +53,10 @@ class BucketStore(AbstractContextManager["BucketStore"]):
         bounds = np.zeros((len(columns), self.sizes.shape[1] + 1), np.int64)
         bounds[:, bucket + 1 :] = [[len(column)] for column in columns]
         self.put(columns, bounds)
+
+    def columns(self, bucket: int) -> list[Array]:
+        """Every column of one bucket."""
+        return [self.read(column, range(bucket, bucket + 1)) for column in range(len(self._dtypes))]
 
     def read(self, column: int, buckets: range, spare: int = 0) -> Array:
         """The buckets' items, then `spare` more of any value. It may be a view: do not write to it."""
@@ -85,9 +83,7 @@ class BucketStore(AbstractContextManager["BucketStore"]):
 
     def discard(self, buckets: range) -> None:
         """Free these buckets, after all earlier ones."""
-        self._held = [
-            part for part in self._held if (part.bounds[:, buckets.stop] < part.bounds[:, -1]).any()
-        ]
+        self._held = [own for own in self._held if (own.bounds[:, buckets.stop] < own.bounds[:, -1]).any()]
         filed = np.argwhere(self._on_disk[:, buckets.start : buckets.stop]).tolist()
         wait(self._deleting)
         paths = [self._path(column, buckets.start + offset) for column, offset in filed]

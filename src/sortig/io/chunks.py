@@ -40,9 +40,7 @@ class Chunk:
         self.number = number
         self.buffer = np.empty(size, np.uint8)
         self.text = self.buffer[:0]
-        self._out = parser.Parsed(
-            np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(size, np.int64)
-        )
+        self._out = parser.Parsed(*(np.empty(size, dtype) for dtype in (np.uint8, np.uint8, np.int64)))
         self.bases, self.names, self.starts = self._out
         self.crc = (0, 0)
         """The CRC-32 and the size of its part of a plain file."""
@@ -138,9 +136,8 @@ class ChunkReader:
             chunk.finish(self._state)
             if len(self._head) < faults.HEAD_BYTES:
                 self._head += chunk.text[: faults.HEAD_BYTES - len(self._head)].tobytes()
-            self._last_names = (
-                self._last_names[-SHOWN_NAME_BYTES:] + chunk.names[-SHOWN_NAME_BYTES:].tobytes()
-            )
+            names = self._last_names + chunk.names[-SHOWN_NAME_BYTES:].tobytes()
+            self._last_names = names[-SHOWN_NAME_BYTES:]
             if self._state.fault:
                 self.records += len(chunk.starts)
                 fault = faults.describe_fault(self._state, chunk.text)
@@ -198,7 +195,5 @@ class ChunkReader:
                 f"{self._path}: is not FASTA or FASTQ: the first record must start with '>' or '@', "
                 "and comment lines before it with '#' or ';'"
             )
-        name = self._last_names.removesuffix(b"\n").rpartition(b"\n")[2][-SHOWN_NAME_BYTES:]
-        return SortigError(
-            f"{self._path}: record {self.records:,} ({name.decode(errors='replace')!r}) {cause}"
-        )
+        name = self._last_names.removesuffix(b"\n").rpartition(b"\n")[2].decode(errors="replace")
+        return SortigError(f"{self._path}: record {self.records:,} ({name!r}) {cause}")

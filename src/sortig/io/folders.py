@@ -66,9 +66,8 @@ class Folder:
 
     def files(self, prefix: str = "") -> dict[str, Path]:
         """All that it holds, by their paths within it. Once sealed, only what sortig put there."""
-        paths = (
-            [self / name for name in (*self.facts["files"], MANIFEST)] if self.facts else self.path.rglob("*")
-        )
+        names = [*self.facts["files"], MANIFEST] if self.facts else []
+        paths = [self / name for name in names] or self.path.rglob("*")
         return {f"{prefix}{path.relative_to(self.path)}": path for path in sorted(paths) if path.is_file()}
 
     def move_to(self, path: Path) -> None:
@@ -126,9 +125,8 @@ class Folder:
             array = np.lib.format.open_memmap(self.file(name), mode="r")
         except (ValueError, TypeError, SyntaxError, TokenError, OverflowError):
             raise self.damaged(f"the header of {name} cannot be read") from None
-        fits = array.ndim == len(shape) and all(
-            wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
-        )
+        sizes = zip(shape, array.shape, strict=False)
+        fits = array.ndim == len(shape) and all(wanted in (None, found) for wanted, found in sizes)
         fills_file = array.offset + array.nbytes == self.facts["files"][name]
         if not (fits and fills_file and array.dtype in dtypes and array.flags.c_contiguous):
             raise self.damaged(f"{name} holds {array.dtype} {array.shape}, which {MANIFEST} contradicts")

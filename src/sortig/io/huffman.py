@@ -131,9 +131,8 @@ def build_tables(codes: Codes) -> int:
 @helper
 def set_fixed_lengths(lengths: U8) -> None:
     for symbol in range(CODE_SYMBOLS):
-        lengths[symbol] = (
-            5 if symbol >= 288 else 7 if 256 <= symbol < 280 else 9 if 144 <= symbol < 256 else 8
-        )
+        literal = 7 if 256 <= symbol < 280 else 9 if 144 <= symbol < 256 else 8
+        lengths[symbol] = 5 if symbol >= LITERAL_SYMBOLS else literal
 
 
 @helper

@@ -46,9 +46,8 @@ class _Span:
         self._trailers: Any = np.empty(MOST_TRAILERS * len(Trailer.FIELDS), np.int64)
         self._out = deflate.Inflated(np.empty(WINDOW + text_bytes, np.uint16), self._trailers)
         self._out.symbols[:WINDOW] = np.arange(BYTE_VALUES, BYTE_VALUES + WINDOW)
-        self.codes = huffman.Codes(
-            np.zeros(huffman.CODE_SYMBOLS, np.uint8), *np.empty((2, huffman.TABLE_CELLS), np.int32)
-        )
+        tables = np.empty((2, huffman.TABLE_CELLS), np.int32)
+        self.codes = huffman.Codes(np.zeros(huffman.CODE_SYMBOLS, np.uint8), *tables)
         self.state = InflateState()
         """Between calls, its places count from the start of the file."""
         self.first_bit = 0

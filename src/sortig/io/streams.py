@@ -56,9 +56,7 @@ def ingest(file: InputFile, engine: Engine, sequences: Mapping[str, str | bytes]
                     writes.append((opened(name), sizes[name], values))
                     sizes[name] += values.nbytes
                 chunk.in_use = pool.submit(_write, writes)
-                engine.recorder.progress(
-                    f"{file.path}: {reader.records:,} records and {reader.bases:,} bases read"
-                )
+                engine.recorder.progress(f"{file.path}: {reader.records:,} records, {reader.bases:,} bases")
         crc = file_crc(file.location, threads) if status and reader.crc is None else reader.crc
         stage.items += reader.records
         stage.bytes += reader.text_bytes
@@ -82,11 +80,8 @@ def _write(writes: list[tuple[FileIO, int, np.ndarray]]) -> None:
 
 
 def joined_bases(streams: Iterable[Folder]) -> Extents:
-    return Extents(
-        Extent(str(stream / name), *place)
-        for stream in streams
-        for name, *place in stream.fact("extents", list)
-    )
+    parts = ((stream, extent) for stream in streams for extent in stream.fact("extents", list))
+    return Extents(Extent(str(stream / name), *place) for stream, (name, *place) in parts)
 
 
 def _as_fasta(sequences: Mapping[str, str | bytes]) -> Iterator[bytes]:

@@ -52,9 +52,8 @@ class _Reader:
         return struct.unpack(self._order + code, self.take(struct.calcsize(self._order + code)))[0]
 
     def blocks(self, length: int) -> Blocks:
-        starts, sizes = (
-            np.frombuffer(self.take(8 * self.number()), f"{self._order}u4").reshape(2, -1).astype(np.int64)
-        )
+        words = np.frombuffer(self.take(8 * self.number()), f"{self._order}u4")
+        starts, sizes = words.reshape(2, -1).astype(np.int64)
         if (starts + sizes > length).any():
             raise corrupt("2bit", "a block of N or of lowercase runs past its record's end")
         return Blocks(np.sort(starts), np.sort(starts + sizes))

@@ -16,9 +16,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, atomic_add, helper, kernel, popcount
 from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.sequence.cursors import differing, mismatches, reverse_cursor
 from sortig.sequence.packed import top_bases, word_at
 from sortig.sequence.pool import Pooled
-from sortig.sequence.views import Sequences, differing, mismatches, reverse_cursor
+from sortig.sequence.views import Sequences
 
 COMMON_ADAPTERS = (
     "AGATCGGAAGAGCACACGTC",  # TruSeq, read 1
@@ -116,22 +117,27 @@ def upload_adapters(device: Device, sequences: list[str], least_bases: int) -> A
     return Adapters(device.upload(np.array(words, np.uint64)), device.upload(lengths), least_bases)
 
 
+def choose_adapters(
+    device: Device, dataset: Pooled, library: Library, *, trim: bool
+) -> tuple[Adapters, dict[str, float]]:
+    """Those to cut from the library's reads, and those that it has."""
+    shares = detect_adapters(device, dataset, library)
+    if (share := sum(shares.values())) >= FREQUENT_SHARE and not trim:
+        device.recorder.warn(f"{library.name}: {share:.0%} of the reads have adapter, but trim is false")
+    least_bases = SINGLE_READ_BASES if share >= FREQUENT_SHARE and not library.paired else SURE_BASES
+    return upload_adapters(device, list(shares) if trim else [], least_bases), shares
+
+
 def detect_adapters(device: Device, dataset: Pooled, library: Library) -> dict[str, float]:
     """The adapters in a sample of the library, commonest first, each with the share of reads that have it."""
     parts = list(library.parts(SAMPLE_BASES))
-    sample = [
-        parts[at]
-        for at in sorted({len(parts) * part // SAMPLE_PARTS for part in range(SAMPLE_PARTS)})
-        if parts
-    ]
+    chosen = sorted({len(parts) * part // SAMPLE_PARTS for part in range(SAMPLE_PARTS)})
+    sample = [parts[at] for at in chosen if parts]
     candidates = list(COMMON_ADAPTERS)
     for learnt in _learn_adapters(device, dataset, library, sample):
         candidates += [] if learnt.startswith(tuple(candidates)) else [learnt]
-    adapters, counts = (
-        upload_adapters(device, candidates, ADAPTER_BASES - 1),
-        device.zeros(len(candidates), np.int64),
-    )
-    reads = 0
+    adapters = upload_adapters(device, candidates, ADAPTER_BASES - 1)
+    counts, reads = device.zeros(len(candidates), np.int64), 0
     for batch in _batches(device, dataset, library, sample):
         device.run(count_adapters, len(batch.records.length), batch.records, adapters, counts)
         reads += len(batch.records.length)

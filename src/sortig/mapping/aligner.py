@@ -18,14 +18,8 @@ from sortig.compute.kernel.language import I32, I64, U8, U64, helper, kernel, lo
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io.text import NEWLINE, count_digits, write_digits
 from sortig.sequence.bits import bit_at
-from sortig.sequence.views import (
-    LOW_BIT_OF_EACH_BASE,
-    Sequences,
-    differing,
-    first_position,
-    read_base,
-    read_word,
-)
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, first_position, read_base, read_word
+from sortig.sequence.views import Sequences
 
 GLOBAL, LOCAL, INFIX = range(3)
 STRIP = 16
@@ -250,9 +244,8 @@ def trace_back(
         rows -= source != DELETION
         columns -= source != INSERTION
         if source == DIAGONAL:
-            letter = (
-                EQUAL_LETTER if are_equal(pairs, matrices.first + item, rows, columns) else UNEQUAL_LETTER
-            )
+            is_equal = are_equal(pairs, matrices.first + item, rows, columns)
+            letter = EQUAL_LETTER if is_equal else UNEQUAL_LETTER
         elif source == DELETION:
             letter, gap = DELETION_LETTER, DELETION if bits & DELETION_GOES_ON else START
         else:
@@ -319,8 +312,7 @@ class Aligned(NamedTuple):
 def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool = False) -> Iterator[Aligned]:
     """As many pairs at a time as there is room for."""
     count, lockstep = len(pairs.queries.sequences.length), device.lockstep
-    words = device.empty(-(-count // lockstep), np.int64)
-    device.run(measure_group, len(words), pairs, lockstep, words)
+    words = device.column(measure_group, -(-count // lockstep), np.int64, pairs, lockstep)
     offsets, _ = device.offsets(words)
     for groups, size in device.slices_by(offsets, 10):
         part = slice(groups.start * lockstep, min(groups.stop * lockstep, count))

@@ -17,22 +17,12 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U64, atomic_add, helper, kernel, lsr, popcount
-from sortig.mapping.adapters import (
-    FREQUENT_SHARE,
-    SINGLE_READ_BASES,
-    SURE_BASES,
-    Adapters,
-    detect_adapters,
-    differing_bases,
-    find_adapter,
-    mates_overlap,
-    upload_adapters,
-)
+from sortig.mapping.adapters import Adapters, choose_adapters, differing_bases, find_adapter, mates_overlap
 from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, read_base, read_word, reverse_cursor
 from sortig.sequence.exclusions import MAX_LENGTH, Exclusions, stretch_of
 from sortig.sequence.packed import base_at, reverse_complement, top_bases
 from sortig.sequence.pool import Pooled
-from sortig.sequence.views import LOW_BIT_OF_EACH_BASE, read_base, read_word, reverse_cursor
 
 G = 2
 LEAST_POLY_G = 10
@@ -94,9 +84,8 @@ def end_of_arm(text: U64, cursor: int, left: int, right: int) -> int:
     """Follow a hairpin's two arms inward from these offsets, to where the first one ends."""
     score, best, end = 0, 0, left
     while left < right and score > best - X_DROP:
-        score += (
-            1 if read_base(text, cursor + left) == 3 - read_base(text, cursor + right) else -MISMATCH_COST
-        )
+        are_paired = read_base(text, cursor + left) == 3 - read_base(text, cursor + right)
+        score += 1 if are_paired else -MISMATCH_COST
         left, right = left + 1, right - 1
         if score > best:
             best, end = score, left
@@ -146,30 +135,15 @@ def trim_reads(device: Device, dataset: Pooled, libraries: list[Library], *, tri
     trimmed, with_adapter = device.zeros(COUNTERS, np.int64), Counter[str]()
     done, total = 0, sum(library.count for library in libraries)
     for library in libraries:
-        shares = detect_adapters(device, dataset, library)
+        adapters, shares = choose_adapters(device, dataset, library, trim=trim)
         with_adapter.update({adapter: round(share * library.count) for adapter, share in shares.items()})
-        is_frequent = sum(shares.values()) >= FREQUENT_SHARE
-        if is_frequent and not trim:
-            device.recorder.warn(
-                f"{library.name}: {sum(shares.values()):.0%} of the reads have adapter, but trim is false"
-            )
-        least_bases = SINGLE_READ_BASES if is_frequent and not library.paired else SURE_BASES
-        adapters = upload_adapters(device, list(shares) if trim else [], least_bases)
+        trim_each = trim_pair if library.paired else trim_single
         for part in library.parts(min(device.room() // BYTES_PER_BASE, MAX_BATCH_BASES)):
             batch = load_records(device, dataset, library, part)
             reads = len(batch.records.length)
             cuts = Cuts(device.empty(2 * reads, np.int64), trimmed)
-            device.run(
-                trim_pair if library.paired else trim_single,
-                batch.pairs or reads,
-                batch,
-                adapters,
-                trim,
-                cuts,
-            )
-            stretches.append(
-                device.download(device.take(cuts.stretches, device.nonzero(cuts.stretches))).copy()
-            )
+            device.run(trim_each, batch.pairs or reads, batch, adapters, trim, cuts)
+            stretches.append(device.download(device.take(cuts.stretches, device.nonzero(cuts.stretches))))
             del batch, cuts
             device.recorder.advance(done := done + reads, total)
     commonest = max(with_adapter, key=with_adapter.__getitem__, default="")

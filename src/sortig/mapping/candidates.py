@@ -9,27 +9,22 @@ from typing import NamedTuple
 
 from sortig.compute.kernel.language import U8, U64, helper, kernel, leading_zeros, local, lsr
 from sortig.compute.kernel.structs import Struct, Structs
+from sortig.mapping.aligner import LOCAL, Scoring
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.bits import any_bit
+from sortig.sequence.cursors import common_prefix, differing, first_position, read_word
 from sortig.sequence.packed import mix, top_bases
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    Sequences,
-    common_prefix,
-    cursor_of,
-    differing,
-    first_position,
-    length_of,
-    read_word,
-)
+from sortig.sequence.views import Sequences, cursor_of, length_of
 
-MATCH, MISMATCH, GAP_OPEN, GAP_EXTEND, END_BONUS = 2, 8, 12, 2, 10
+MATCH, MISMATCH, END_BONUS = 2, 8, 10
+SCORING = Scoring(LOCAL, MATCH, MISMATCH, gap_open=12, gap_extend=2, end_bonus=END_BONUS)
 """The scores of minimap2 for short reads, with which MetaBAT's depths are usually made."""
 LEAST_IDENTITY = 97
 """MetaBAT's, in percent of an alignment's columns."""
 MAX_CANDIDATES = 6
 REPEATED_SEEDS = 12
-"""How many of a read's repeated seeds are looked up in every lane."""
+"""How many of a read's repeated seeds are looked up in every extra slot."""
 LEAST_CLIP = 5
 """A gap cannot pay for itself in fewer bases."""
 
@@ -53,7 +48,7 @@ class Candidates(NamedTuple):
 
     entries: Structs[Candidate]
     counts: U8
-    unsettled: U8
+    doubtful: U8
     """For each entry: whether to align it with gaps."""
 
 
@@ -63,7 +58,7 @@ def is_similar(candidate: Candidate) -> bool:
 
 
 @helper
-def lot_of(candidate: Candidate, salt: int) -> int:
+def tie_break_of(candidate: Candidate, salt: int) -> int:
     """A small hash that breaks ties between places without favouring any."""
     return lsr(mix(salt + mix((candidate.contig << 32) + candidate.offset)), 44)
 
@@ -129,7 +124,9 @@ def drop_worst(found: Structs[Candidate], salt: int) -> None:
     """Of one more than MAX_CANDIDATES."""
     worst = MAX_CANDIDATES
     for row in range(MAX_CANDIDATES):
-        lead = found[row].score - found[worst].score or lot_of(found[row], salt) - lot_of(found[worst], salt)
+        lead = found[row].score - found[worst].score or tie_break_of(found[row], salt) - tie_break_of(
+            found[worst], salt
+        )
         worst = row if lead < 0 else worst
     found[worst].copy_from(found[MAX_CANDIDATES])
 
@@ -140,24 +137,24 @@ def seed_read(seeds: SeedTable, text: U64, cursor: int, length: int, found: Stru
     count, repeated, position = 0, 0, -1
     while position < length - seeds.shape.length:
         position += 1
-        lane, last_lane, skipped = 0, 0, 0
-        while lane <= last_lane:
-            x, offset, unique = look_up_seed(seeds, text, cursor + position, lane)
+        rank, last_rank, skipped = 0, 0, 0
+        while rank <= last_rank:
+            x, offset, unique = look_up_seed(seeds, text, cursor + position, rank)
             if x != NONE and not is_listed(found, count, x, offset - position):
                 found[count].contig, found[count].offset = x, offset - position
                 score_diagonal(seeds.contigs, text, cursor, length, found[count])
                 if count == MAX_CANDIDATES:
                     drop_worst(found, read_word(text, cursor) & top_bases(seeds.shape.length))
                 count = min(count + 1, MAX_CANDIDATES)
-            if x != NONE and lane == 0:
+            if x != NONE and rank == 0:
                 if unique:  # The seeds of the rest of this exact match would give the same place.
                     own, rest = cursor_of(seeds.contigs, x) + offset, length_of(seeds.contigs, x) - offset
                     rest = min(rest, length - position)
                     skipped = common_prefix(seeds.contigs.text, own, text, cursor + position, rest)
                     skipped -= seeds.shape.length
                 elif repeated < REPEATED_SEEDS:
-                    repeated, last_lane = repeated + 1, seeds.shape.lanes
-            lane += 1
+                    repeated, last_rank = repeated + 1, seeds.shape.extra_slots
+            rank += 1
         position += skipped
     return count
 
@@ -173,13 +170,11 @@ def find_candidates(read: int, reads: Sequences, seeds: SeedTable, other: U64, o
     out.counts[read] = count
     for row in range(MAX_CANDIDATES):
         entry = read * MAX_CANDIDATES + row
-        out.unsettled[entry] = 0
+        out.doubtful[entry] = 0
         if row < count:
             out.entries[entry].copy_from(found[row])
-            is_doubtful = clipped_bases(seeds.contigs, found[row], length) >= LEAST_CLIP or not is_similar(
-                found[row]
-            )
+            own = found[row]
+            is_doubtful = clipped_bases(seeds.contigs, own, length) >= LEAST_CLIP or not is_similar(own)
             # A non-base is packed as A, so only the aligner scores it as a mismatch.
-            out.unsettled[entry] = (is_doubtful and not fits) or lies_over_non_base(
-                seeds.contigs, other, found[row], length
-            )
+            is_masked = lies_over_non_base(seeds.contigs, other, own, length)
+            out.doubtful[entry] = (is_doubtful and not fits) or is_masked

@@ -11,9 +11,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, atomic_add, helper, kernel
 from sortig.io.text import DEPTH_SCALE
-from sortig.mapping.mapper import SIMILAR, Mapping, Places
+from sortig.mapping.mapper import SIMILAR, MappedReads, Places
 from sortig.mapping.ranges import CHUNK, Chunks, Cover, add_cover, chunk_start, no_cover, ranges_of
-from sortig.sequence.views import Sequences, first_position
+from sortig.sequence.cursors import first_position
+from sortig.sequence.views import Sequences
 
 MAX_EDGE = 75
 BYTES_PER_BASE = 16
@@ -71,18 +72,16 @@ def summarise(contig: int, contigs: Sequences, sums: Sums, out: Depths) -> None:
     deviations, degrees = sums.squares[contig] - whole * (total + rest), max(bases - 1, 1)
     fraction = rest * rest // bases * DEPTH_SCALE + rest * rest % bases * DEPTH_SCALE // bases
     scaled = deviations % degrees * DEPTH_SCALE + degrees // 2
-    out.variance[contig] = max(
-        deviations // degrees * DEPTH_SCALE + scaled // degrees - fraction // degrees, 0
-    )
+    variance = deviations // degrees * DEPTH_SCALE + scaled // degrees - fraction // degrees
+    out.variance[contig] = max(variance, 0)
 
 
-def measure_depth(device: Device, contigs: Sequences, mapping: Mapping, read_length: int) -> Depths:
+def measure_depth(device: Device, contigs: Sequences, mapping: MappedReads, read_length: int) -> Depths:
     count = len(contigs.length)
     sums = Sums(min(MAX_EDGE, read_length), device.zeros(count, np.int64), device.zeros(count, np.int64))
     for chunks, first, end in ranges_of(device, contigs, BYTES_PER_BASE):
         cover = no_cover(device, first, end)
-        for number in range(len(mapping)):
-            places = mapping[number]
+        for places in mapping:
             device.run(cover_read, len(places.flags), places, cover)
         device.run(sum_chunk, chunks.items, contigs, chunks, first, device.offsets(cover.steps)[0][1:], sums)
         del cover

@@ -38,9 +38,7 @@ def join_depths(target: Dataset, samples: dict[str, Folder], engine: Engine) -> 
         with folder.create("depth.tsv") as file:
             total_depth = _write_depths(file, target, samples)
         with folder.create("mapping.tsv") as file:
-            write_rows(
-                file, [("dataset", "reads", "mapped"), *((name, *own) for name, own in totals.items())]
-            )
+            write_rows(file, [("dataset", "reads", "mapped"), *((name, *totals[name]) for name in totals)])
     reads, mapped = map(sum, zip(*totals.values(), strict=True))
     recorder.summary.update(
         reads_on_target=round(mapped / reads, 4),

@@ -1,7 +1,7 @@
 """How far apart mates lie, and which way they face, from the pairs that map within one contig."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,10 @@ from sortig.io.buckets import BucketStore
 from sortig.mapping.placement import best_place
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedIndex, SeedTable
+from sortig.sequence.cursors import common_prefix, hash_of
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import (
-    Sequences,
-    common_prefix,
-    cursor_of,
-    hash_of,
-    join,
-    length_of,
-    oriented,
-    pack,
-    twin_of,
-    views,
-)
+from sortig.sequence.strands import oriented, twin_of
+from sortig.sequence.views import Sequences, cursor_of, join, length_of, pack, views
 
 MAX_INSERT = 2048
 SAMPLED_READS = 50_000
@@ -136,37 +127,21 @@ class PairSample:
             self._store.put_in(bucket, self._draw(batch, count // SAMPLED_READS + 1))
             self._batches[batch.library].append(bucket)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self._store.__exit__(*failure)
-
     def _draw(self, batch: ReadBatch, sampling: int) -> Sequences:
         device = self._device
-        flags = device.empty(batch.pairs, np.uint8)
-        device.run(flag_sampled, batch.pairs, batch, sampling, flags)
-        sampled = device.nonzero(flags)
-        mates, strands = (
-            views(device, batch.pieces.text, 2 * len(sampled)),
-            device.empty(2 * len(sampled), np.uint8),
-        )
-        device.run(view_as_sequenced, len(strands), batch, sampled, mates, strands)
+        sampled = device.flagged(flag_sampled, batch.pairs, batch, sampling)
+        mates = views(device, batch.pieces.text, 2 * len(sampled))
+        strands = device.column(view_as_sequenced, 2 * len(sampled), np.uint8, batch, sampled, mates)
         mates = pack(device, mates)
         device.run(view_canonical, len(strands), mates, strands)
         return mates
 
     def _parts(self, library: int) -> Iterator[Sequences]:
         """As few as there is room for, since each may need a table of seeds."""
-        device, held = self._device, []
-        for bucket in self._batches[library]:
-            held.append(
-                Sequences(*(self._store.read(column, range(bucket, bucket + 1)) for column in range(3)))
-            )
-            if (
-                bucket == self._batches[library][-1]
-                or sum(part.text.nbytes for part in held) > device.room() // 64
-            ):
+        device, buckets, held = self._device, self._batches[library], []
+        for bucket in buckets:
+            held.append(Sequences(*self._store.columns(bucket)))
+            if bucket == buckets[-1] or sum(part.text.nbytes for part in held) > device.room() // 64:
                 yield join(device, held)
                 held = []
 

@@ -140,6 +140,5 @@ def load_records(
     records = join(device, [*views_by_file, views(device, device.zeros(SPARE_WORDS, np.uint64), 0)])
     pairs = len(records.length) // 2 if library.paired else 0
     stride, gap = (1, pairs) if len(library.files) == 2 else (2, 1)
-    return RecordBatch(
-        records, device.concatenate(masks), pairs, stride, gap, device.upload(np.array(shifts))
-    )
+    other = device.concatenate(masks)
+    return RecordBatch(records, other, pairs, stride, gap, device.upload(np.array(shifts)))

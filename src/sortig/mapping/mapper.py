@@ -1,6 +1,7 @@
-"""Maps reads to a target: seeds give candidates, the aligner settles the doubtful ones, and mates choose."""
+"""Maps reads to a target: seeds give candidates, the aligner scores the doubtful ones, and mates choose."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,39 +9,26 @@ from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I16, I64, U8, U64, atomic_add, helper, kernel
 from sortig.compute.kernel.structs import Structs
 from sortig.io.buckets import BucketStore
-from sortig.mapping.aligner import LOCAL, Alignment, Masked, Pairs, Scoring, align
-from sortig.mapping.candidates import (
-    END_BONUS,
-    GAP_EXTEND,
-    GAP_OPEN,
-    MATCH,
-    MAX_CANDIDATES,
-    MISMATCH,
-    Candidate,
-    Candidates,
-    clipped_bases,
-    find_candidates,
-    is_similar,
-    lot_of,
-    overlap_of,
-)
+from sortig.mapping import candidates
+from sortig.mapping.aligner import Alignment, Masked, Pairs, align
+from sortig.mapping.candidates import MAX_CANDIDATES, SCORING, Candidate, Candidates, is_similar, overlap_of
 from sortig.mapping.inserts import MAX_INSERT, as_sequenced, pair_hash
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
 from sortig.mapping.seeds import SeedIndex, SeedShape, SeedTable
+from sortig.sequence.cursors import hash_of, mismatches
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import Sequences, cursor_of, hash_of, length_of, mismatches, views
+from sortig.sequence.views import Sequences, cursor_of, length_of, views
 
-SEEDS, SHORT_READ_SEEDS = SeedShape(21, sampling=3, lanes=8), SeedShape(17, sampling=0, lanes=8)
+SEEDS, SHORT_READ_SEEDS = SeedShape(21, sampling=3, extra_slots=8), SeedShape(17, sampling=0, extra_slots=8)
 SHORT_READ = 70
-SCORING = Scoring(LOCAL, MATCH, MISMATCH, GAP_OPEN, GAP_EXTEND, END_BONUS)
 BAND = 16
 LEAST_SCORE = 60
 PAIR_BONUS = 80
 """For lying near the mate and facing it: eight mismatches. So a pair stays on one strain, as in minimap2."""
-LOT_BITS = 21
-MAPPED, SIMILAR, STRAIGHT = 1, 2, 4
-"""A straight read fits its whole overlap with the target without gaps, so each of its bases can vote."""
+TIE_BITS = 21
+MAPPED, SIMILAR, UNGAPPED = 1, 2, 4
+"""An ungapped read fits its whole overlap with the target without gaps, so each of its bases can vote."""
 COUNTERS = 64
 """Mapped reads are counted in several places, so that items seldom wait for each other."""
 
@@ -52,10 +40,10 @@ class Places(NamedTuple):
     """Of the aligned part of the target, on the read's strand."""
     span: I16
     skipped: I16
-    """For a straight read: its bases before that part."""
+    """For an ungapped read: its bases before that part."""
     clipped_before: U8
     clipped_after: U8
-    """For a straight read: its bases that lie over the target on either side of that part."""
+    """For an ungapped read: its bases that lie over the target on either side of that part."""
     flags: U8
 
 
@@ -72,7 +60,7 @@ def window_start(candidate: Candidate) -> int:
 def view_windows(
     item: int, entries: I64, found: Candidates, reads: Sequences, contigs: Sequences, out: Pairs
 ) -> None:
-    """For each unsettled candidate: its read, and the part of the contig that lies within the band."""
+    """For each doubtful candidate: its read, and the part of the contig that lies within the band."""
     candidate, read = found.entries[entries[item]], entries[item] // MAX_CANDIDATES
     queries, windows = out.queries.sequences, out.candidates.sequences
     queries.start[item], queries.length[item] = reads.start[read], reads.length[read]
@@ -83,8 +71,8 @@ def view_windows(
 
 
 @kernel
-def settle_candidate(item: int, entries: I64, alignments: Structs[Alignment], found: Candidates) -> None:
-    """For each unsettled candidate: take its alignment."""
+def take_alignment(item: int, entries: I64, alignments: Structs[Alignment], found: Candidates) -> None:
+    """For each doubtful candidate: take its alignment."""
     candidate, aligned = found.entries[entries[item]], alignments[item]
     candidate.score, candidate.matches, candidate.edits = aligned.score, aligned.matches, aligned.edits
     candidate.start = window_start(candidate) + aligned.candidate_start
@@ -117,7 +105,7 @@ def are_concordant(
 
 @helper
 def rank_of(candidate: Candidate, salt: int) -> int:
-    return candidate.score << LOT_BITS | lot_of(candidate, salt)
+    return candidate.score << TIE_BITS | candidates.tie_break_of(candidate, salt)
 
 
 @kernel
@@ -125,12 +113,8 @@ def choose_place(
     read: int, batch: ReadBatch, contigs: Sequences, found: Candidates, out: Places, mapped: I64
 ) -> None:
     """For each piece of a read: the candidate that makes the best pair. Its mate comes to the same choice."""
-    reads, mate = batch.pieces, mate_of(batch, read)
-    salt = (
-        hash_of(reads.text, reads.start[read], reads.length[read])
-        if mate == NONE
-        else pair_hash(reads, read, mate)
-    )
+    reads, length, mate = batch.pieces, batch.pieces.length[read], mate_of(batch, read)
+    salt = pair_hash(reads, read, mate) if mate != NONE else hash_of(reads.text, reads.start[read], length)
     chosen, best = NONE, 0
     for entry in range(read * MAX_CANDIDATES, read * MAX_CANDIDATES + found.counts[read]):
         own, with_mate = found.entries[entry], 0
@@ -138,7 +122,7 @@ def choose_place(
             other = found.entries[mate * MAX_CANDIDATES + row]
             if other.score >= LEAST_SCORE:
                 bonus = PAIR_BONUS * are_concordant(contigs, reads, read, own, mate, other)
-                with_mate = max(with_mate, rank_of(other, salt) + (bonus << LOT_BITS))
+                with_mate = max(with_mate, rank_of(other, salt) + (bonus << TIE_BITS))
         if own.score >= LEAST_SCORE and rank_of(own, salt) + with_mate > best:
             chosen, best = entry, rank_of(own, salt) + with_mate
     out.flags[read] = 0
@@ -147,15 +131,14 @@ def choose_place(
     place = found.entries[chosen]
     out.cursor[read], out.span[read] = cursor_of(contigs, place.contig) + place.start, place.end - place.start
     out.skipped[read] = place.start - place.offset
-    first, end = overlap_of(contigs, place, reads.length[read])
+    first, end = overlap_of(contigs, place, length)
     out.clipped_before[read], out.clipped_after[read] = place.start - first, end - place.end
-    is_straight = not place.has_gaps and clipped_bases(contigs, place, reads.length[read]) <= MOST_CLIPPED
-    if is_straight and end - first > place.end - place.start:
+    is_ungapped = not place.has_gaps and candidates.clipped_bases(contigs, place, length) <= MOST_CLIPPED
+    if is_ungapped and end - first > place.end - place.start:
         under, over = cursor_of(contigs, place.contig) + first, reads.start[read] + first - place.offset
-        is_straight = (
-            MISMATCH_COST * mismatches(contigs.text, under, reads.text, over, end - first) < end - first
-        )
-    out.flags[read] = MAPPED | SIMILAR * is_similar(place) | STRAIGHT * is_straight
+        errors = mismatches(contigs.text, under, reads.text, over, end - first)
+        is_ungapped = MISMATCH_COST * errors < end - first
+    out.flags[read] = MAPPED | SIMILAR * is_similar(place) | UNGAPPED * is_ungapped
     if read < batch.reads:
         atomic_add(mapped, (read >> 10) % COUNTERS, 1)
 
@@ -165,38 +148,22 @@ def index_target(device: Device, contigs: Sequences, reads: Reads, min_length: i
     return SeedIndex(device, contigs, overlap=0, min_length=min_length, shape=shape)
 
 
-class Mapping:
+class MappedReads:
     """Where the reads lie, batch by batch. As much as fits stays on the device; the rest goes to disk."""
 
-    def __init__(self, device: Device, reads: Reads) -> None:
-        self._device, self._reads = device, reads
-        self._store = BucketStore(device, PLACE_DTYPES, len(reads), allowance=device.room() // 8)
-        self.mapped = 0
-        """Reads, whatever their identity."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self._store.__exit__(*failure)
-
-    def __len__(self) -> int:
-        return len(self._reads)
-
-    def __getitem__(self, number: int) -> Places:
-        return Places(
-            *(self._store.read(column, range(number, number + 1)) for column in range(len(PLACE_DTYPES)))
-        )
-
-    def map_to(self, index: SeedIndex, other: U64) -> None:
+    def __init__(self, device: Device, reads: Reads, index: SeedIndex, other: U64) -> None:
         """`other` is the mask of the target's non-bases, or empty."""
-        device = self._device
+        self._store = BucketStore(device, PLACE_DTYPES, len(reads), allowance=device.room() // 8)
         mapped = device.zeros(COUNTERS, np.int64)
-        for number, batch in enumerate(self._reads):
-            places = _map_batch(device, batch, index.table_for_batch(self._reads, number), other, mapped)
-            self._store.put_in(number, places)
-            del places
-        self.mapped = int(device.download(mapped).sum())
+        for number, batch in enumerate(reads):
+            self._store.put_in(
+                number, _map_batch(device, batch, index.table_for_batch(reads, number), other, mapped)
+            )
+        self.count = int(device.download(mapped).sum())
+        """Of the reads that map, whatever their identity."""
+
+    def __iter__(self) -> Iterator[Places]:
+        return (Places(*self._store.columns(number)) for number in range(self._store.sizes.shape[1]))
 
 
 def _map_batch(device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64) -> Places:
@@ -207,16 +174,18 @@ def _map_batch(device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, m
         device.empty(count * MAX_CANDIDATES, np.uint8),
     )
     with device.recorder.stage("seed", items=count):
-        device.run(find_candidates, count, batch.pieces, seeds, other, found)
-        entries = device.nonzero(found.unsettled)
+        device.run(candidates.find_candidates, count, batch.pieces, seeds, other, found)
+        entries = device.nonzero(found.doubtful)
     with device.recorder.stage("align", items=len(entries)):
-        _settle(device, entries, found, batch.pieces, Masked(seeds.contigs, other))
+        _align_doubtful(device, entries, found, batch.pieces, Masked(seeds.contigs, other))
     places = Places(*(device.empty(count, dtype) for dtype in PLACE_DTYPES))
     device.run(choose_place, count, batch, seeds.contigs, found, places, mapped)
     return places
 
 
-def _settle(device: Device, entries: I64, found: Candidates, reads: Sequences, target: Masked) -> None:
+def _align_doubtful(
+    device: Device, entries: I64, found: Candidates, reads: Sequences, target: Masked
+) -> None:
     count = len(entries)
     pairs = Pairs(
         Masked(views(device, reads.text, count), device.empty(0, np.uint64)),
@@ -227,5 +196,5 @@ def _settle(device: Device, entries: I64, found: Candidates, reads: Sequences, t
     device.run(view_windows, count, entries, found, reads, target.sequences, pairs)
     for aligned in align(device, pairs, SCORING):
         some = entries[aligned.pairs]
-        device.run(settle_candidate, len(some), some, aligned.alignments, found)
+        device.run(take_alignment, len(some), some, aligned.alignments, found)
         del aligned

@@ -1,5 +1,6 @@
 """`sortig.align_pairs`: the batch aligner, for sequences in Python."""
 
+import re
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Literal
@@ -70,19 +71,14 @@ class _Letters:
         self.bounds = np.r_[0, np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()]
         letters = "".join(texts).encode("ascii", "replace")
         if letters and not letters.isalpha():
-            wrong = next(
-                n for n, text in enumerate(texts) if text and not (text.isascii() and text.isalpha())
-            )
+            wrong = next(at for at, text in enumerate(texts) if re.search("[^A-Za-z]", text))
             raise SortigError(f"{name}[{wrong}]: holds a character that is not a letter")
         self._letters = np.frombuffer(letters, np.uint8)
 
     def upload(self, device: Device, part: slice) -> Masked:
         bounds = self.bounds[part.start : part.stop + 1]
         text, other = pack_letters(device, self._letters[bounds[0] : bounds[-1]])
-        start, length = (
-            device.upload(bounds[:-1] - bounds[0]),
-            device.upload(np.diff(bounds).astype(np.int32)),
-        )
+        start, length = map(device.upload, (bounds[:-1] - bounds[0], np.diff(bounds).astype(np.int32)))
         return Masked(Sequences(text, start, length), other)
 
 
@@ -95,9 +91,8 @@ def _as_text(sequence: bytes, name: str) -> str:
 def _check_sizes(queries: np.ndarray, candidates: np.ndarray) -> None:
     if len(queries) != len(candidates):
         raise SortigError(f"there are {len(queries):,} queries but {len(candidates):,} candidates")
-    for pair in np.flatnonzero(
-        (queries * candidates > MAX_CELLS) | (np.maximum(queries, candidates) > MAX_LENGTH)
-    ):
+    too_large = (queries * candidates > MAX_CELLS) | (np.maximum(queries, candidates) > MAX_LENGTH)
+    for pair in np.flatnonzero(too_large):
         raise SortigError(
             f"pair {pair} has {queries[pair]:,} by {candidates[pair]:,} bases; the limits are "
             f"{MAX_LENGTH:,} for each, and {MAX_CELLS:,} for their product"
@@ -109,12 +104,10 @@ def _align_all(device: Device, queries: _Letters, candidates: _Letters, scoring:
     table, cigars = np.empty((count, len(Alignment.FIELDS)), np.int64), list[str]()
     letters = queries.bounds + candidates.bounds + LETTERS_PER_PAIR * np.arange(count + 1)
     for part, _ in device.slices_by(device.upload(letters), BYTES_PER_LETTER):
-        pairs = Pairs(
-            queries.upload(device, part), candidates.upload(device, part), device.empty(0, np.int32), 0
-        )
+        sides = queries.upload(device, part), candidates.upload(device, part)
+        pairs = Pairs(*sides, device.empty(0, np.int32), 0)
         for aligned in align(device, pairs, scoring, with_cigars=True):
             table[part][aligned.pairs] = device.download(aligned.alignments).reshape(-1, table.shape[1])
             cigars += device.download(aligned.cigars).tobytes().decode().splitlines()
-    return pd.DataFrame(table, columns=list(Alignment.FIELDS))[COLUMNS].assign(
-        cigar=pd.Series(cigars, dtype=str)
-    )
+    frame = pd.DataFrame(table, columns=list(Alignment.FIELDS))
+    return frame[COLUMNS].assign(cigar=pd.Series(cigars, dtype=str))

@@ -8,8 +8,9 @@ read                -----[seed]--x------------      overlap is then scored base 
 from sortig.compute.kernel.language import U64, helper, local
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.mapping.seeds import SeedTable, look_up_seed
+from sortig.sequence.cursors import common_prefix, mismatches
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import common_prefix, cursor_of, length_of, mismatches
+from sortig.sequence.views import cursor_of, length_of
 
 MISMATCH_COST = 10
 """So a placement with a tenth of its bases wrong scores 0, and is rejected."""
@@ -29,9 +30,7 @@ class Placement(Struct):
 @helper
 def place_read(seeds: SeedTable, text: U64, cursor: int, length: int, placements: Structs[Placement]) -> int:
     """Fill in the read's placements, overhanging or not, and return how many there are."""
-    count = 0
-    rejected = NONE
-    position = -1
+    count, rejected, position = 0, NONE, -1
     while position < length - seeds.shape.length:
         position += 1
         x, offset, unique = look_up_seed(seeds, text, cursor + position)
@@ -57,9 +56,8 @@ def place_read(seeds: SeedTable, text: U64, cursor: int, length: int, placements
         if unique:  # Skip the seeds that would give this placement again.
             own = cursor_of(seeds.contigs, x) + offset + position
             rest = min(length, size - offset) - position
-            position += (
-                common_prefix(seeds.contigs.text, own, text, cursor + position, rest) - seeds.shape.length
-            )
+            matched = common_prefix(seeds.contigs.text, own, text, cursor + position, rest)
+            position += matched - seeds.shape.length
     return count
 
 

@@ -1,7 +1,7 @@
 """A dataset's reads, in batches on the device."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
 from sortig.io.buckets import BucketStore
 from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.sequence.cursors import canonical, hash_of
 from sortig.sequence.exclusions import Exclusions
 from sortig.sequence.pool import Pooled
-from sortig.sequence.views import Sequences, canonical, hash_of, views
+from sortig.sequence.views import Sequences, views
 
 MIN_PIECE = 11
 BUDGET_PER_BATCH_BASE = 24
@@ -63,8 +64,7 @@ def split_read(read: int, records: Sequences, other: U64, offsets: I64, pieces: 
     position = records.start[read]
     end = position + records.length[read]
     slot = len(records.length) + offsets[read]
-    best = 0
-    longest = 0
+    best = longest = 0
     while position < end:
         length, after = next_run(other, position, end)
         if length >= MIN_PIECE:
@@ -86,13 +86,7 @@ class Reads:
     """The batches, to go through many times. As many as fit stay on the device; the rest go to disk."""
 
     def __init__(
-        self,
-        device: Device,
-        dataset: Pooled,
-        libraries: list[Library],
-        *,
-        excluded: Exclusions,
-        reserved: int,
+        self, device: Device, dataset: Pooled, libraries: list[Library], excluded: Exclusions, reserved: int
     ) -> None:
         """`reserved` bytes of what is free now are left to later stages."""
         self.libraries, self._device = libraries, device
@@ -100,11 +94,7 @@ class Reads:
         self.mean_length = sum(file.bases for library in libraries for file in library.files) // self.count
         free = max(device.room() * 4 // 3 - reserved, device.room() // 4)
         self.batch_bases = min(max(free // BUDGET_PER_BATCH_BASE, MIN_BATCH_BASES), MAX_BATCH_BASES)
-        parts = [
-            (number, part)
-            for number, library in enumerate(libraries)
-            for part in library.parts(self.batch_bases)
-        ]
+        parts = [(at, part) for at, own in enumerate(libraries) for part in own.parts(self.batch_bases)]
         self._store = BucketStore(device, [np.uint64, np.int64, np.int32], len(parts), allowance=free // 3)
         self._shapes: list[ReadBatch] = []
         """Each batch, without its pieces."""
@@ -116,19 +106,12 @@ class Reads:
             del batch
             device.recorder.advance(bucket, len(parts))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self._store.__exit__(*failure)
-
     def __len__(self) -> int:
         """In batches."""
         return len(self._shapes)
 
     def __getitem__(self, number: int) -> ReadBatch:
-        columns = (self._store.read(column, range(number, number + 1)) for column in range(3))
-        return self._shapes[number]._replace(pieces=Sequences(*columns))
+        return self._shapes[number]._replace(pieces=Sequences(*self._store.columns(number)))
 
     def __iter__(self) -> Iterator[ReadBatch]:
         for number in range(len(self)):
@@ -138,8 +121,7 @@ class Reads:
 
 def _split_at_non_bases(device: Device, batch: RecordBatch) -> Sequences:
     reads = len(batch.records.length)
-    counts = device.empty(reads, np.int32)
-    device.run(count_other_runs, reads, batch.records, batch.other, counts)
+    counts = device.column(count_other_runs, reads, np.int32, batch.records, batch.other)
     offsets, others = device.offsets(counts)
     pieces = views(device, batch.records.text, reads + others)
     device.run(split_read, reads, batch.records, batch.other, offsets, pieces)

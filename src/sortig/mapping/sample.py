@@ -9,7 +9,7 @@ from sortig.io.folders import Folder
 from sortig.mapping.artifacts import trim_reads
 from sortig.mapping.depth import Depths, measure_depth
 from sortig.mapping.libraries import Library, open_libraries
-from sortig.mapping.mapper import Mapping, index_target
+from sortig.mapping.mapper import MappedReads, index_target
 from sortig.mapping.reads import Reads
 from sortig.mapping.seeds import MAX_PLACE_BITS, place_bits_of
 from sortig.sequence.dataset import Dataset
@@ -65,10 +65,8 @@ def _map(
         has_non_bases = any(file.skipped_bases for file in target.files)
         other = device.upload(target.packed.other[: None if has_non_bases else 0])
     with recorder.stage("reads", items=sample.size):
-        reserved = SEED_BYTES_PER_BASE * target.packed.size
-        reads = Reads(device, sample, libraries, excluded=excluded, reserved=reserved)
-    with reads, Mapping(device, reads) as mapping:
-        with recorder.stage("map", items=reads.count):
-            mapping.map_to(index_target(device, records, reads), other)
-        with recorder.stage("depth", items=reads.count):
-            return measure_depth(device, records, mapping, reads.mean_length), mapping.mapped
+        reads = Reads(device, sample, libraries, excluded, reserved=SEED_BYTES_PER_BASE * target.packed.size)
+    with recorder.stage("map", items=reads.count):
+        mapping = MappedReads(device, reads, index_target(device, records, reads), other)
+    with recorder.stage("depth", items=reads.count):
+        return measure_depth(device, records, mapping, reads.mean_length), mapping.count

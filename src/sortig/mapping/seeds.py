@@ -4,7 +4,7 @@ If the table of all seeds does not fit, a few batches of queries at a time get a
 that they may look up. The answers are the same.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,17 +24,11 @@ from sortig.compute.kernel.language import (
 )
 from sortig.mapping.reads import Reads
 from sortig.sequence.bits import bit_at, set_bit
+from sortig.sequence.cursors import read_word
 from sortig.sequence.packed import mix, reverse_complement
 from sortig.sequence.prefixes import EMPTY, NONE, next_slot
-from sortig.sequence.views import (
-    Sequences,
-    chunk_offsets,
-    cursor_of,
-    flipped_if,
-    length_of,
-    oriented,
-    read_word,
-)
+from sortig.sequence.strands import flipped_if, oriented
+from sortig.sequence.views import Sequences, chunk_offsets, cursor_of, length_of
 
 CHUNK = 64
 COUNTERS = 256
@@ -45,24 +39,24 @@ FILTER_BITS_PER_BASE = 2
 BYTES_PER_QUERY_BASE = 4
 """Of a table and its filter, if a quarter of the queries' k-mers are seeds of the contigs."""
 REPEATED = 1
-LANE_BITS = 4
-MAX_PLACE_BITS = 62 - LANE_BITS
-LANE_STEP = 0x1E3779B97F4A7C15
+RANK_BITS = 4
+MAX_PLACE_BITS = 62 - RANK_BITS
+RANK_STEP = 0x1E3779B97F4A7C15
 
 
 class SeedShape(NamedTuple):
     length: int
     sampling: int
     """A k-mer is a seed if these bits of its hash are 0, so a read skips the rest without touching memory."""
-    lanes: int
-    """Lane 0 holds a seed's greatest place. Its other places compete for so many more lanes."""
+    extra_slots: int
+    """Extra hash slots for a seed that occurs more than once. The slot of rank 0 holds its greatest place."""
 
 
-LONG_SEEDS = SeedShape(31, sampling=3, lanes=0)
+LONG_SEEDS = SeedShape(31, sampling=3, extra_slots=0)
 
 
 class SeedTable(NamedTuple):
-    """A slot is EMPTY or, from the top: bits of the hash | lane | oriented contig | offset | REPEATED."""
+    """A slot is EMPTY or, from the top: bits of the hash | rank | oriented contig | offset | REPEATED."""
 
     contigs: Sequences
     shape: SeedShape
@@ -94,13 +88,13 @@ def seed_at(shape: SeedShape, text: U64, cursor: int) -> tuple[int, int, int]:
 
 
 @helper
-def tag_of(seeds: SeedTable, code: int, lane: int) -> int:
-    return (lsr(code, 8) << LANE_BITS | lane) & lsr(-1, seeds.place_bits + 2)
+def tag_of(seeds: SeedTable, code: int, rank: int) -> int:
+    return (lsr(code, 8) << RANK_BITS | rank) & lsr(-1, seeds.place_bits + 2)
 
 
 @helper
-def home_slot(seeds: SeedTable, code: int, lane: int) -> int:
-    return mulhi(code + lane * LANE_STEP, len(seeds.slots))
+def home_slot(seeds: SeedTable, code: int, rank: int) -> int:
+    return mulhi(code + rank * RANK_STEP, len(seeds.slots))
 
 
 @helper
@@ -135,11 +129,11 @@ def add_seeds_to_filter(query: int, queries: Sequences, shape: SeedShape, bits: 
 
 
 @helper
-def enter_lane(seeds: SeedTable, seed: int, code: int, lane: int, place: int) -> int:
-    """A lane keeps its greatest place, whichever item comes first. Returns the place that lost, or NONE."""
-    tag = tag_of(seeds, code, lane)
+def enter_slot(seeds: SeedTable, seed: int, code: int, rank: int, place: int) -> int:
+    """A slot keeps its greatest place, whichever item comes first. Returns the place that lost, or NONE."""
+    tag = tag_of(seeds, code, rank)
     entry = (tag << seeds.place_bits | place) << 1
-    slot = home_slot(seeds, code, lane)
+    slot = home_slot(seeds, code, rank)
     held = atomic_cas(seeds.slots, slot, EMPTY, entry)
     while held != EMPTY and not holds_seed(seeds, held, seed, tag):
         slot = next_slot(seeds.slots, slot)
@@ -152,10 +146,10 @@ def enter_lane(seeds: SeedTable, seed: int, code: int, lane: int, place: int) ->
 
 @helper
 def insert_seed(seeds: SeedTable, seed: int, code: int, place: int) -> None:
-    """Which places share a lane differs by seed, so a read's seeds together find most copies of a repeat."""
-    lost = enter_lane(seeds, seed, code, 0, place)
-    if lost != NONE and seeds.shape.lanes:
-        enter_lane(seeds, seed, code, 1 + mulhi(mix(code + lost), seeds.shape.lanes), lost)
+    """Which places share a slot differs by seed, so a read's seeds together find most copies of a repeat."""
+    lost = enter_slot(seeds, seed, code, 0, place)
+    if lost != NONE and seeds.shape.extra_slots:
+        enter_slot(seeds, seed, code, 1 + mulhi(mix(code + lost), seeds.shape.extra_slots), lost)
 
 
 @kernel
@@ -183,21 +177,27 @@ def insert_seeds(item: int, seeds: SeedTable, selection: Selection, counts: I64)
 
 
 @helper
-def look_up_seed(seeds: SeedTable, text: U64, cursor: int, lane: int = 0) -> tuple[int, int, int]:
+def look_up_seed(seeds: SeedTable, text: U64, cursor: int, rank: int = 0) -> tuple[int, int, int]:
     """The oriented contig that spells the seed at the cursor, or NONE; the offset; whether no other does."""
     seed, code, reverse = seed_at(seeds.shape, text, cursor)
     if code & seeds.shape.sampling:
         return NONE, 0, 0
-    slot = home_slot(seeds, code, lane)
+    slot = home_slot(seeds, code, rank)
     while seeds.slots[slot] != EMPTY:
         entry = seeds.slots[slot]
-        if holds_seed(seeds, entry, seed, tag_of(seeds, code, lane)):
+        if holds_seed(seeds, entry, seed, tag_of(seeds, code, rank)):
             x, offset = place_in(seeds, entry)
             if reverse:
                 offset = length_of(seeds.contigs, x) - seeds.shape.length - offset
             return flipped_if(x, reverse), offset, entry & REPEATED == 0
         slot = next_slot(seeds.slots, slot)
     return NONE, 0, 0
+
+
+def query_parts(device: Device, queries: Sequences) -> Iterator[tuple[slice, Sequences]]:
+    """As many at a time as there is room to make a table for."""
+    parts = device.slices_by(device.offsets(queries.length)[0], BYTES_PER_QUERY_BASE)
+    return ((part, queries.part(part)) for part, _ in parts)
 
 
 def place_bits_of(longest: int, contigs: int) -> int:
@@ -250,10 +250,8 @@ class SeedIndex:
             # With several bits for each seed of the contigs, few pass by chance.
             bits = FILTER_BITS_PER_BASE * bases + 4 * self._seeds
             selection = self._all._replace(filter=device.zeros(bits // 64 + 1, np.uint64))
-            for queries in batches:
-                device.run(
-                    add_seeds_to_filter, len(queries.length), queries, self._empty.shape, selection.filter
-                )
+            for own in batches:
+                device.run(add_seeds_to_filter, len(own.length), own, self._empty.shape, selection.filter)
             return self._table(selection, self._count(selection))
 
     def _count(self, selection: Selection) -> int:

@@ -14,9 +14,9 @@ MOST_POINTS = 200
 
 
 def spectrum(dataset: Path) -> dict[str, Any]:
-    if not (manifest := peek_manifest(dataset / "counts")):
-        raise SortigError("counts/ has no manifest")
-    text = (dataset / "counts/histogram.tsv").read_bytes()
+    manifest, text = peek_manifest(dataset / "counts"), (dataset / "counts/histogram.tsv").read_bytes()
+    if not manifest or manifest["files"].get("histogram.tsv") != len(text):
+        raise SortigError("counts/ is damaged")
     # Most of the 10,000 rows are zeros, which this passes over quickly.
     histogram = {
         int(text[text.rfind(b"\n", 0, cell.start()) + 1 : cell.start()]): int(cell[1])

@@ -83,9 +83,8 @@ def tally(datasets: list[Dataset]) -> str:
 def table(datasets: list[Dataset]) -> str:
     """A `tbody` for each dataset, which holds its figures and then its error and warnings."""
     figures = [figure for figure in FIGURES if any(figure.value(dataset) is not None for dataset in datasets)]
-    titles = "".join(
-        f'<th scope="col">{title}</th>' for title in ("Dataset", "Status", *(f.title for f in figures))
-    )
+    names = "Dataset", "Status", *(figure.title for figure in figures)
+    titles = "".join(f'<th scope="col">{name}</th>' for name in names)
     numbered = sorted(enumerate(datasets), key=lambda entry: STATUSES.index(entry[1]["summary"]["status"]))
     bodies = "\n".join(_body(number, dataset, figures) for number, dataset in numbered)
     return f"<table><thead><tr>{titles}</tr></thead>\n{bodies}</table>"

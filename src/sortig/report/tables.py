@@ -9,7 +9,7 @@ from typing import Any
 from sortig.compute.telemetry import JobName, Recorder
 from sortig.io.files import read_json, staged
 from sortig.io.receipts import outcome_path, read_receipt, read_receipts
-from sortig.results.expected import Expected
+from sortig.results.expected import UNFINISHED, Expected
 
 Row = dict[str, Any]
 
@@ -67,7 +67,7 @@ class Tables:
 
     def _errors(self, dataset: str, jobs: Iterable[str]) -> list[str]:
         outcomes = self._outcomes.get(dataset, {})
-        ended_badly = (job for job in jobs if outcomes.get(job, {}).get("status") in ("running", "failed"))
+        ended_badly = (job for job in jobs if outcomes.get(job, {}).get("status") in UNFINISHED)
         return [f"{JobName.parse(job).rule}: {outcomes[job].get('error', KILLED)}" for job in ended_badly]
 
     def _summaries(self, entry: Expected) -> tuple[list[Row], bool]:
@@ -96,15 +96,12 @@ class Tables:
         for member, jobs in () if is_complete or entry.refusal else entry.members.items():
             errors += [f"{self._kinds[member]} {member}: {error}" for error in self._errors(member, jobs)]
         row = {name: value for summary in summaries for name, value in summary.items()}
-        status = (
-            "failed" if errors else "not_run" if not is_complete else "empty" if row.get("empty") else "ok"
-        )
-        warnings = chain(
-            entry.warnings, *(own.get("warnings", []) for own in summaries), self._leftovers(entry)
-        )
+        status = "not_run" if not is_complete else "empty" if row.get("empty") else "ok"
+        found = (warning for own in summaries for warning in own.get("warnings", []))
+        warnings = chain(entry.warnings, found, self._leftovers(entry))
         return row | {
             "dataset": entry.dataset,
-            "status": status,
+            "status": "failed" if errors else status,
             "error": " | ".join(dict.fromkeys(errors)),
             "warnings": " | ".join(dict.fromkeys(warnings)),
         }

@@ -12,6 +12,7 @@ from sortig.results.locks import alone
 from sortig.results.plan import Plan, Result, with_upstream
 
 EXPECTED = "logs/expected.json"
+UNFINISHED = "running", "failed"
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,8 @@ def expect(plan: Plan, entry: Entry, shards: Callable[[Result], int]) -> Expecte
     for result in with_upstream([*goals, *plan.results[entry.name].values()]):
         jobs.setdefault(result.entry.name, []).extend(result.jobs(shards(result)))
     products = [name for goal in goals if not goal.is_packed for name in goal.files]
-    return Expected(
-        entry.name, jobs.pop(entry.name), products, goals=[goal.job for goal in goals], members=jobs
-    )
+    names = [goal.job for goal in goals]
+    return Expected(entry.name, jobs.pop(entry.name), products, goals=names, members=jobs)
 
 
 def read_expected(outdir: Path) -> list[Expected]:
@@ -56,10 +56,7 @@ def update_expected(outdir: Path, own: list[Expected]) -> None:
         for entry in own:
             # An earlier failure must not pass for that of a job which this run never reaches.
             for path in (outcome_path(outdir, entry.dataset, job) for job in entry.jobs):
-                if isinstance(outcome := read_json(path), dict) and outcome.get("status") in (
-                    "running",
-                    "failed",
-                ):
+                if isinstance(outcome := read_json(path), dict) and outcome.get("status") in UNFINISHED:
                     path.unlink(missing_ok=True)
             earlier = entries.get(entry.dataset) if by_command else entries.pop(entry.dataset, None)
             entries[entry.dataset] = _joined(outdir, earlier, entry) if earlier and by_command else entry

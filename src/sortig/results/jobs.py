@@ -76,18 +76,10 @@ def summaries(result: Result) -> list[dict[str, Any]]:
     return found
 
 
-def packed_folders(packed: Result) -> list[Path]:
-    """Those of its reference and its records."""
-    return [packed.paths[0].parent, packed.paths[1].parents[1]]
-
-
 def open_packed(packed: Result, reference: Path, records: Path) -> Dataset:
     receipt, name = _receipt(packed), packed.entry.name
-    if (
-        receipt
-        and (stamp := receipt.outputs.get(packed.files[0]))
-        and not stamp.matches(reference / MANIFEST)
-    ):
+    stamp = receipt and receipt.outputs.get(packed.files[0])
+    if stamp and not stamp.matches(reference / MANIFEST):
         raise SortigError(f"{reference}: another run has replaced it; run again")
     # A glob may since have lost some of the files that were packed.
     files = [stamp.file for stamp in receipt.inputs.get(name, ())] if receipt else []
@@ -97,19 +89,17 @@ def open_packed(packed: Result, reference: Path, records: Path) -> Dataset:
 
 def publish(result: Result, made: Product | Dataset, targets: Sequence[Path] = ()) -> None:
     """Move what was made to its place, or to a rule's outputs, and write the receipt."""
-    inputs = {
-        name: stamps for own in map(_receipt, result.origins) if own for name, stamps in own.inputs.items()
-    }
+    earlier = filter(None, map(_receipt, result.origins))
+    inputs = {name: stamps for own in earlier for name, stamps in own.inputs.items()}
     if isinstance(made, Dataset):
         inputs = inputs if result.origins else {made.name: made.stamps}
         sources = [made.reference.path, made.records.path]
         files = [sources[min(at, 1)] / name.partition("/")[2] for at, name in enumerate(result.files)]
-        targets = targets or packed_folders(result)
     else:
         sources = files = [made.files[name] for name in result.files]
     stamps = dict(zip(result.files, map(OutputStamp.of, files), strict=True))
     receipt = Receipt(result.recipe, result.settings, inputs, stamps, made.summary)
-    with publishing(dict(zip(targets or result.paths, sources, strict=True))):
+    with publishing(dict(zip(targets or result.outputs, sources, strict=True))):
         _remove_replaced(result, receipt)
         receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
 

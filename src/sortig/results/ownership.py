@@ -48,8 +48,7 @@ def refuse_foreign_result(result: Result, receipt: Receipt | None, jobs: Iterabl
             raise _in_the_way(Path(file.path), "is an input")
     logs = result.config.outdir / result.entry.name / "logs"
     refuse_foreign(logs, [f"{job}.{suffix}" for job in jobs for suffix in ("log", "json")], {})
-    folders = [result.folder / Path(name).parts[0] for name in result.files if result.is_packed]
-    for path in dict.fromkeys([*folders, *result.temporaries()]):
+    for path in *(result.outputs if result.is_packed else ()), *result.temporaries():
         if path.suffix in (".json", ".npz"):
             refuse_foreign(path.parent, [path.name], {})
         elif foreign := foreign_entry(path):

@@ -65,6 +65,16 @@ class Result:
     def paths(self) -> list[Path]:
         return [self.folder / name for name in self.files]
 
+    @property
+    def outputs(self) -> list[Path]:
+        """Those of its rule: its files, or the folders of a packed reference and of its records."""
+        return [self.paths[0].parent, self.paths[1].parents[1]] if self.is_packed else self.paths
+
+    @property
+    def checkpoint(self) -> Path:
+        """It is no output, since Snakemake would delete it before the very job that resumes from it."""
+        return self.config.tmpdir / self.entry.name / CHECKPOINT
+
     @cached_property
     def origins(self) -> list["Result"]:
         """The nearest results before it that are kept."""
@@ -83,9 +93,8 @@ class Result:
         return digest(self.job, VERSIONS.get(self.name.rule), self.stage_settings(), before)
 
     def stage_settings(self) -> Any:
-        return stage_settings(
-            self.product, {key: value for key, value in self.settings.items() if key != OVERRIDDEN}
-        )
+        keys = {key: value for key, value in self.settings.items() if key != OVERRIDDEN}
+        return stage_settings(self.product, keys)
 
     def jobs(self, shards: int) -> list[str]:
         """Those that make it, its own last."""
@@ -160,11 +169,9 @@ class Plan:
             case _:
                 form, upstream = keys["alignment_format"], []
                 for member in members:
-                    files = [f"alignment/{member.name}.{form}"]
+                    job, files = f"align.{form}@{member.name}", [f"alignment/{member.name}.{form}"]
                     sources = self._target(entry), self.packed(member)
-                    upstream.append(
-                        self._add(entry, f"align.{form}@{member.name}", files, sources, product, keys)
-                    )
+                    upstream.append(self._add(entry, job, files, sources, product, keys))
                 return self._add(entry, "alignments", FILES[product], upstream)
         return self._add(entry, job, FILES[product], upstream, product, keys)
 
@@ -174,9 +181,8 @@ class Plan:
         if own and own["k"] == k and own["canonical"] and own["min_count"] <= min_count:
             return self._product(dataset, "counts")
         keys = {"k": k, "min_count": min_count, "canonical": True}
-        return self._add(
-            dataset, f"merge.counts_k{k}_min{min_count}", [], [self.packed(dataset)], "counts", keys
-        )
+        job = f"merge.counts_k{k}_min{min_count}"
+        return self._add(dataset, job, [], [self.packed(dataset)], "counts", keys)
 
     def _target(self, study: Entry) -> Result:
         """The contigs of a dataset or a study if it makes any, else a dataset's own records."""

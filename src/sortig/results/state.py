@@ -25,13 +25,10 @@ class State:
 
     def _receipt(self, result: Result) -> Receipt | None:
         receipt = read_receipt(result.config.outdir, result.entry.name, result.job)
-        if (
-            result.files
-            and not (receipt and receipt.outputs)
-            and (stamps := stamp_unvouched(result, receipt))
-        ):
-            return (receipt or Receipt("", {}, {}, {}, {}))._replace(outputs=stamps)
-        return receipt if result.files and receipt and receipt.outputs else None
+        if not result.files:
+            return None
+        stamps = (receipt and receipt.outputs) or stamp_unvouched(result, receipt)
+        return (receipt or Receipt("", {}, {}, {}, {}))._replace(outputs=stamps) if stamps else None
 
     def _gone(self, dataset: Entry) -> list[str]:
         """Each of its files that cannot be read, with the cause."""
@@ -47,49 +44,38 @@ class State:
             return ""
         is_overridden = receipt.settings.get(OVERRIDDEN) and not self._allows_overrides
         if receipt.recipe not in ("", result.recipe) or is_overridden:
-            changed = (
-                key for key, value in result.settings.items() if receipt.settings.get(key, value) != value
-            )
-            return (
-                ", ".join(f"{key} was {receipt.settings[key]}" for key in changed)
-                or "its sources have changed"
-            )
+            was = {key: receipt.settings.get(key, value) for key, value in result.settings.items()}
+            changes = [f"{key} was {was[key]}" for key in was if was[key] != result.settings[key]]
+            return ", ".join(changes) or "its sources have changed"
         for dataset in result.datasets:
             packed = self.receipt(self.plan.packed(dataset))
             last = packed.inputs.get(dataset.name, []) if packed else []
+            paths = {file.path for file in dataset.files}
             if dataset.name in receipt.inputs:
                 if reason := why_changed(receipt.inputs[dataset.name], dataset.files, last):
                     return reason
             elif (last and self.gone(dataset)) or not any(map(self.gone, result.datasets)):
                 return "no receipt says what it was made from"
-            elif packed_paths(self.plan.config, dataset.name) not in (
-                set(),
-                {file.path for file in dataset.files},
-            ):
+            elif (read := packed_paths(self.plan.config, dataset.name)) and read != paths:
                 return "the list of its files has changed"
         facts = {} if receipt.recipe else peek_manifest(result.paths[-1].parent)
         return _contradiction(facts, result) if facts.get("kind") in ("index", "counts") else ""
 
     def warnings(self, entry: Entry) -> list[str]:
-        if not self.gone(entry):
+        if not (gone := self.gone(entry)):
             return []
         receipts = (self.receipt(goal) for goal in self.plan.goals(entry.name))
         advice = "; --forcerun ingest makes them of the files that are left" if entry.has_lost_files else ""
-        return [
-            f"{cause}; the results are of the file as it was last read{advice}" for cause in self.gone(entry)
-        ] + (
-            ["an earlier release made the results, so not all their settings are checked"]
-            if any(receipt and not receipt.recipe for receipt in receipts)
-            else []
-        )
+        found = [f"{cause}; the results are of the file as it was last read{advice}" for cause in gone]
+        if any(receipt and not receipt.recipe for receipt in receipts):
+            found.append("an earlier release made the results, so not all their settings are checked")
+        return found
 
     def _is_due(self, result: Result) -> bool:
         if not (receipt := self.receipt(result)) or self.why_outdated(result):
             return True
-        stamps = (receipt.outputs.get(name) for name in result.files)
-        return not all(
-            stamp and stamp.matches(path) for stamp, path in zip(stamps, result.paths, strict=True)
-        )
+        stamps = ((receipt.outputs.get(name), result.folder / name) for name in result.files)
+        return not all(stamp and stamp.matches(path) for stamp, path in stamps)
 
     def needed(self, goals: Iterable[Result]) -> list[Result]:
         """What must be made for these to be current, each after those that it is made from."""
@@ -116,9 +102,7 @@ class State:
                 if not reason:
                     # The project may have moved.
                     places = (file._replace(location=os.path.abspath(file.location)) for file in files)
-                    inputs[name] = [
-                        own._replace(file=file) for own, file in zip(inputs[name], places, strict=True)
-                    ]
+                    inputs[name] = [own._replace(file=next(places)) for own in inputs[name]]
             found, there = receipt._replace(inputs=inputs, outdated=reason), stored.get(job)
             # Another command may have made the result meanwhile.
             if found != there and not (there and there.outputs and there.outputs != receipt.outputs):
@@ -137,9 +121,7 @@ def keep_lost_files(config: Config) -> None:
         packed = read_receipt(config.outdir, entry.name, "compress")
         read = [stamp.file for stamp in packed.inputs.get(entry.name, ())] if packed else []
         there = [file for file in entry.files if os.path.lexists(file.location)]
-        kept = [
-            file for file in read if any(file.role == own.role and file.is_named_as(own) for own in there)
-        ]
+        kept = [old for old in read if any(old.role == own.role and old.is_named_as(own) for own in there)]
         lost = [file for file in read if file not in kept]
         globs = [os.path.normpath(os.path.expanduser(text)).replace("**/", "*") for text in entry.patterns]
         is_globbed = all(

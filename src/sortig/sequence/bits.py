@@ -57,8 +57,7 @@ def _list_bits(word: int, bits: U64, offsets: I64, positions: I64) -> None:
 
 def set_positions(device: Device, bits: U64) -> I64:
     """The positions of the set bits, ascending."""
-    counts = device.empty(len(bits), np.uint8)
-    device.run(count_bits, len(bits), bits, counts)
+    counts = device.column(count_bits, len(bits), np.uint8, bits)
     offsets, total = device.offsets(counts)
     positions = device.empty(total, np.int64)
     device.run(_list_bits, len(bits), bits, offsets, positions)

@@ -1,7 +1,6 @@
 """Sequences, each with some numbers, dealt into buckets; and the bucket of a stretch of bases."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,8 +8,9 @@ from numpy.typing import DTypeLike
 from sortig.compute.device.base import Array, Device
 from sortig.compute.kernel.language import U64, helper, lsr
 from sortig.io.buckets import BucketStore
+from sortig.sequence.cursors import read_word
 from sortig.sequence.packed import SPARE_WORDS, mix, reverse_complement, top_bases
-from sortig.sequence.views import Sequences, paste, read_word, select, word_aligned
+from sortig.sequence.views import Sequences, paste, select, word_aligned
 
 BUCKET_BITS = 8
 BUCKETS = 1 << BUCKET_BITS
@@ -36,7 +36,7 @@ def bucket_of(text: U64, cursor: int, length: int) -> int:
     return lsr(mix(least), 64 - BUCKET_BITS)
 
 
-class SequenceBuckets(AbstractContextManager["SequenceBuckets"]):
+class SequenceBuckets:
     def __init__(
         self, device: Device, dtypes: Sequence[DTypeLike], allowance: int, *, length: int | None = None
     ) -> None:
@@ -46,9 +46,6 @@ class SequenceBuckets(AbstractContextManager["SequenceBuckets"]):
         self._store = BucketStore(device, columns, BUCKETS, allowance)
         self.bases = np.zeros(BUCKETS, np.int64)
         """The bases in each bucket."""
-
-    def __exit__(self, *failure: object) -> None:
-        self._store.__exit__(*failure)
 
     @property
     def counts(self) -> np.ndarray:
@@ -68,11 +65,8 @@ class SequenceBuckets(AbstractContextManager["SequenceBuckets"]):
         device, edges = self._device, self._device.upload(bounds)
         self.bases += np.diff(device.download(device.take(device.offsets(sequences.length)[0], edges)))
         starts, bases = word_aligned(device, sequences.length)
-        columns = [
-            paste(device, sequences, starts, bases),
-            *values,
-            *([] if self._length else [sequences.length]),
-        ]
+        lengths = [] if self._length else [sequences.length]
+        columns = [paste(device, sequences, starts, bases), *values, *lengths]
         words = device.download(device.take(starts, edges)) // 32
         self._store.put(columns, np.array([words, *[bounds] * (len(columns) - 1)]))
 

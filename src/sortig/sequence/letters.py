@@ -8,7 +8,8 @@ from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, helper, kernel, lsr
 from sortig.io.pages import Page, literal
-from sortig.sequence.views import Sequences, chunk_offsets, read_word
+from sortig.sequence.cursors import read_word
+from sortig.sequence.views import Sequences, chunk_offsets
 
 NOT_A_BASE = 4
 ALPHABET = literal("ACGT")

@@ -40,9 +40,7 @@ class Packed(NamedTuple):
 def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
     """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up."""
     recorder = engine.recorder
-    files = [
-        Records(Folder(own / "records", "records"), role) for own, role in zip(streams, roles, strict=True)
-    ]
+    files = list(map(Records, (Folder(own / "records", "records") for own in streams), roles))
     check_files(files)
     for file in files:
         for warning in file.warnings:
@@ -64,10 +62,8 @@ def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine
     def work(device: Device) -> Folder:
         folder = Folder.temporary(engine.tmp_dir)
         with recorder.stage("compress", items=text.size, bytes=text.size), ExitStack() as stack:
-            writers = {
-                name: stack.enter_context(ArrayWriter(folder / f"{name}.npy", np.uint64))
-                for name in Packed._fields
-            }
+            paths = {name: folder / f"{name}.npy" for name in Packed._fields}
+            writers = {name: stack.enter_context(ArrayWriter(paths[name], np.uint64)) for name in paths}
             fingerprint = _pack_text(device, text, writers)
         empty_masks = [name for name in MASKS if writers[name].all_zero]
         return folder.seal("reference", **summary, fingerprint=fingerprint, empty_masks=empty_masks)

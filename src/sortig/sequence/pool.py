@@ -66,7 +66,3 @@ class Pool:
 
 
 Pooled = Reference | Pool
-
-
-def open_pooled(folders: list[Folder]) -> Pooled:
-    return Pool(folders) if len(folders) > 1 else Reference(folders[0])

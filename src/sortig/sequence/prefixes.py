@@ -10,7 +10,8 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U64, atomic_cas, helper, kernel, mulhi
-from sortig.sequence.views import Sequences, common_prefix, cursor_of, hash_of
+from sortig.sequence.cursors import common_prefix, hash_of
+from sortig.sequence.views import Sequences, cursor_of
 
 NONE = -1
 EMPTY = -1

@@ -1,18 +1,4 @@
-"""Sets of sequences, each a view into packed text that reads along either strand.
-
-A *cursor* names a base and a strand. Cursor c >= 0 reads forward from base c. Cursor c < 0 reads the
-complement backward from base -c - 1. Either way c + 1 is the next base, so no algorithm asks for the strand:
-
-    text       A  A  C  G          the 3 bases at cursor 1 are ACG
-    forward    0  1  2  3          their reverse complement, CGT, is at cursor -(1 + 3)
-    reverse   -1 -2 -3 -4
-
-An *oriented* sequence, x or y in the code, is a sequence and a strand. Its *twin* is its reverse complement:
-
-    oriented   0  1  2  3  4  5
-    number     0  0  1  1  2  2
-    strand     +  -  +  -  +  -
-"""
+"""Sets of sequences, each a view into packed text that reads along either strand."""
 
 from typing import NamedTuple
 
@@ -20,24 +6,11 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.kernel.language import (
-    I32,
-    I64,
-    U8,
-    U64,
-    AnyInt,
-    atomic_or,
-    below,
-    helper,
-    kernel,
-    leading_zeros,
-    lsr,
-    popcount,
-)
-from sortig.sequence.packed import SPARE_WORDS, base_at, mix, reverse_complement, top_bases, word_at
+from sortig.compute.kernel.language import I32, I64, U8, U64, AnyInt, atomic_or, helper, kernel, lsr
+from sortig.sequence.cursors import read_word, reverse_cursor
+from sortig.sequence.packed import SPARE_WORDS, top_bases
+from sortig.sequence.strands import REVERSE, number_of, strand_of
 
-FORWARD, REVERSE = 0, 1
-LOW_BIT_OF_EACH_BASE = 0x5555555555555555
 COPY_BASES = 256
 """How many bases one item copies."""
 
@@ -48,31 +21,8 @@ class Sequences(NamedTuple):
     """Cursors."""
     length: I32
 
-
-@helper
-def oriented(number: int, strand: int = FORWARD) -> int:
-    return 2 * number + strand
-
-
-@helper
-def number_of(x: int) -> int:
-    return x >> 1
-
-
-@helper
-def strand_of(x: int) -> int:
-    return x & 1
-
-
-@helper
-def twin_of(x: int) -> int:
-    return x ^ 1
-
-
-@helper
-def flipped_if(x: int, flip: int) -> int:
-    """The twin if `flip` is 1, and x if it is 0."""
-    return x ^ flip
+    def part(self, part: slice) -> "Sequences":
+        return Sequences(self.text, self.start[part], self.length[part])
 
 
 @helper
@@ -81,92 +31,9 @@ def length_of(sequences: Sequences, x: int) -> int:
 
 
 @helper
-def reverse_cursor(cursor: int, length: int) -> int:
-    """The cursor of the reverse complement of the `length` bases at `cursor`."""
-    return -(cursor + length)
-
-
-@helper
-def first_position(cursor: int, length: int) -> int:
-    """Where in the text the `length` bases at a cursor start, on the forward strand."""
-    return cursor if cursor >= 0 else reverse_cursor(cursor, length)
-
-
-@helper
 def cursor_of(sequences: Sequences, x: int) -> int:
     start = sequences.start[number_of(x)]
     return reverse_cursor(start, length_of(sequences, x)) if strand_of(x) == REVERSE else start
-
-
-@helper
-def read_base(text: U64, cursor: int) -> int:
-    return base_at(text, cursor) if cursor >= 0 else 3 - base_at(text, -cursor - 1)
-
-
-@helper
-def read_word(text: U64, cursor: int) -> int:
-    """The 32 bases from a cursor, left-aligned; those past a sequence's end are arbitrary."""
-    if cursor >= 0:
-        return word_at(text, cursor)
-    first = max(-cursor - 32, 0)
-    return reverse_complement(word_at(text, first)) << 2 * (first + 32 + cursor)
-
-
-@helper
-def append_base(text: U64, position: int, base: int) -> None:
-    """Set a base in a zeroed word that no other item writes."""
-    text[position >> 5] |= base << (62 - 2 * (position & 31))
-
-
-@helper
-def hash_of(text: U64, cursor: int, length: int) -> int:
-    value = length
-    for done in range(0, length, 32):
-        value = mix(value ^ (read_word(text, cursor + done) & top_bases(min(length - done, 32))))
-    return value
-
-
-@helper
-def common_prefix(text: U64, cursor: int, other_text: U64, other: int, limit: int) -> int:
-    for done in range(0, limit, 32):
-        difference = read_word(text, cursor + done) ^ read_word(other_text, other + done)
-        if difference != 0:
-            return min(done + (leading_zeros(difference) >> 1), limit)
-    return limit
-
-
-@helper
-def differing(word: int, other: int) -> int:
-    """The low bit of each base at which two words differ."""
-    return (word ^ other | lsr(word ^ other, 1)) & LOW_BIT_OF_EACH_BASE
-
-
-@helper
-def mismatches(text: U64, cursor: int, other_text: U64, other: int, length: int) -> int:
-    count = 0
-    for done in range(0, length, 32):
-        difference = differing(read_word(text, cursor + done), read_word(other_text, other + done))
-        count += popcount(difference & top_bases(min(length - done, 32)))
-    return count
-
-
-@helper
-def compare_bases(text: U64, cursor: int, other_text: U64, other: int, length: int) -> int:
-    """-1, 0 or 1 as the bases at `cursor` sort before, with or after the others."""
-    for done in range(0, length, 32):
-        mask = top_bases(min(length - done, 32))
-        ours = read_word(text, cursor + done) & mask
-        theirs = read_word(other_text, other + done) & mask
-        if ours != theirs:
-            return -1 if below(ours, theirs) else 1
-    return 0
-
-
-@helper
-def canonical(text: U64, cursor: int, length: int) -> int:
-    """The cursor of the lesser of these bases and their reverse complement."""
-    twin = reverse_cursor(cursor, length)
-    return cursor if compare_bases(text, cursor, text, twin, length) <= 0 else twin
 
 
 @kernel
@@ -177,8 +44,7 @@ def count_chunks(item: int, length: I32, skipped: int, chunk: int, counts: I32) 
 
 def chunk_offsets(device: Device, length: I32, chunk: int, skipped: int = 0) -> tuple[I64, int]:
     """Deal each length, less `skipped`, into chunks, so that no item loops over a long sequence."""
-    counts = device.empty(len(length), np.int32)
-    device.run(count_chunks, len(length), length, skipped, chunk, counts)
+    counts = device.column(count_chunks, len(length), np.int32, length, skipped, chunk)
     return device.offsets(counts)
 
 
@@ -249,9 +115,7 @@ def flag_long_enough(item: int, length: I32, least: int, flags: U8) -> None:
 
 def at_least(device: Device, sequences: Sequences, length: int) -> I64:
     """The indices of the sequences of that length or more."""
-    flags = device.empty(len(sequences.length), np.uint8)
-    device.run(flag_long_enough, len(flags), sequences.length, length, flags)
-    return device.nonzero(flags)
+    return device.flagged(flag_long_enough, len(sequences.length), sequences.length, length)
 
 
 @kernel

@@ -23,10 +23,7 @@ from sortig.compute.kernel.language import (
     popcount,
     trailing_zeros,
 )
-from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
-from sortig.sequence.pool import Pooled
 from sortig.sort.blocks import Block
-from sortig.sort.budget import size_blocks
 from sortig.sort.keys import KeyTable, key_word, to_words
 from sortig.sort.partition import blocks_in_order
 from sortig.sort.plan import plan_ranges
@@ -60,22 +57,11 @@ class RunHeads(NamedTuple):
     """How many there are before each group."""
 
 
-def count_kmers(
-    device: Device,
-    reference: Pooled,
-    table: TableSettings,
-    budget: int,
-    *,
-    histogram: Counter[int] | None = None,
-    excluded: Exclusions = NO_EXCLUSIONS,
-) -> Iterator[Counted]:
+def count_kmers(windows: Windows, histogram: Counter[int]) -> Iterator[Counted]:
     """The k-mers seen `min_count` times or more, in order, by blocks. All are added to `histogram`."""
-    sizes = size_blocks(table, reference.size, budget)
-    windows = Windows(device, reference, table, sizes, excluded)
-    ranges = plan_ranges(reference, table, sizes.capacity)
-    done = 0
-    for block in blocks_in_order(windows, ranges):
-        yield count_block(device, table, block, Counter() if histogram is None else histogram)
+    device, table, done = windows.device, windows.table, 0
+    for block in blocks_in_order(windows, plan_ranges(windows.reference, table, windows.capacity)):
+        yield count_block(device, table, block, histogram)
         device.recorder.advance(done := done + block.items, windows.total)
 
 

@@ -39,23 +39,23 @@ def _dealt_blocks(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     device, words = windows.device, windows.table.key_words
     positions = [windows.position_dtype] if windows.table.name == "index" else []
     dtypes = [np.dtype(np.uint64)] * words + positions
-    with BucketStore(device, dtypes, len(ranges), allowance=0) as store:
-        with device.recorder.stage("deal") as stage:
-            for batch in _batches(windows, KeyRange(ranges[0].low, ranges[-1].high)):
-                stage.items += batch.items
-                _deal(windows, batch, ranges, store)
-        for number, keys in enumerate(ranges):
-            bucket, items = range(number, number + 1), int(store.sizes[0, number])
-            if items > windows.capacity:
-                store.discard(bucket)
-                yield from sorted_blocks(windows, [keys])
-                continue
-            with device.recorder.stage("extract", items=items):
-                block = _read_block(windows, store, bucket, keys)
-                store.discard(bucket)
-            sort_block(windows, block)
-            yield block
-            block.release()
+    store = BucketStore(device, dtypes, len(ranges), allowance=0)
+    with device.recorder.stage("deal") as stage:
+        for batch in _batches(windows, KeyRange(ranges[0].low, ranges[-1].high)):
+            stage.items += batch.items
+            _deal(windows, batch, ranges, store)
+    for number, keys in enumerate(ranges):
+        bucket, items = range(number, number + 1), int(store.sizes[0, number])
+        if items > windows.capacity:
+            store.discard(bucket)
+            yield from sorted_blocks(windows, [keys])
+            continue
+        with device.recorder.stage("extract", items=items):
+            block = _read_block(windows, store, bucket, keys)
+            store.discard(bucket)
+        sort_block(windows, block)
+        yield block
+        block.release()
 
 
 def _batches(windows: Windows, keys: KeyRange) -> Iterator[Block]:
@@ -86,8 +86,7 @@ def _deal(windows: Windows, batch: Block, ranges: list[KeyRange], store: BucketS
     assert rows is not None
     order = device.empty(0, np.uint32) if batch.order is None else batch.order
     lows = device.upload(np.concatenate([to_words(keys.low, table) for keys in ranges]))
-    starts = device.empty(len(ranges), np.int64)
-    device.run(_find_starts, len(ranges), rows, order, batch.items, lows, starts)
+    starts = device.column(_find_starts, len(ranges), np.int64, rows, order, batch.items, lows)
     columns = [rows.data[word * rows.word_step :][: batch.items] for word in range(rows.words)]
     if len(order):
         columns = [device.take(column, order) for column in columns]

@@ -53,14 +53,10 @@ def sort_shard(dataset: Dataset, plan: BlockPlan, shard: int, kind: type[Output]
                 stage.items = items = items + block.items
                 seams += [block.found] if block.found else []
                 seconds, started = time.perf_counter() - started, time.perf_counter()
-                recorder.blocks.append(
-                    {"table": table.name, "shard": shard, "block": number, "items": block.items}
-                    | {"seconds": seconds, "first_key": to_text(block.keys.low, table)}
-                    | {"end_key": to_text(block.keys.high, table)}
-                )
-                recorder.progress(
-                    f"sort: block {number + 1}, {items:,} of the table's {windows.total:,} windows"
-                )
+                first, end = (to_text(key, table) for key in block.keys)
+                row = {"table": table.name, "shard": shard, "block": number, "items": block.items}
+                recorder.blocks.append(row | {"seconds": seconds, "first_key": first, "end_key": end})
+                recorder.progress(f"sort: block {number + 1}, {items:,} of {windows.total:,} windows")
         facts = {"items": items, "windows": windows.total, "seams": seams} | output.facts()
         return folder.seal("shard", reference=packed.fingerprint, table=list(table), **facts)
 

@@ -76,9 +76,9 @@ def sort_rows(device: Device, keys: KeyTable, rows: int, high_bit: int = 64, low
 
 def _still_tied(device: Device, starts: Array, tied: Array | None) -> Array:
     """The places, of those in `tied` or of all, whose row equals a neighbour's so far."""
-    flags = device.empty(len(starts) - 1 if tied is None else len(tied), np.uint8)
-    device.run(_mark_tied, len(flags), starts, device.empty(0, np.int64) if tied is None else tied, flags)
-    return device.nonzero(flags) if tied is None else device.take(tied, device.nonzero(flags))
+    if tied is None:
+        return device.flagged(_mark_tied, len(starts) - 1, starts, device.empty(0, np.int64))
+    return device.take(tied, device.flagged(_mark_tied, len(tied), starts, tied))
 
 
 def _break_ties(device: Device, column: Column, tied: Array, rows: SortedRows, low_bit: int) -> None:

@@ -45,9 +45,8 @@ class Windows:
         device.run(mark_windows, words, masks, table.span, valid)
         if table.step > 1:
             holders = device.nonzero(masks.first[:words])
-            device.run(
-                keep_steps, words, masks.first, holders, self._record_start - origin, table.step, valid
-            )
+            earlier_start = self._record_start - origin
+            device.run(keep_steps, words, masks.first, holders, earlier_start, table.step, valid)
             if len(holders):
                 last = start + device.item(holders, -1)
                 self._record_start = 64 * last + int(reference.first[last : last + 1][0]).bit_length() - 1
@@ -82,9 +81,8 @@ class Windows:
         return Extracted(keys, self.device.empty(positions, self.position_dtype), capacity)
 
     def write(self, choice: Choice, first: int, rows: Extracted, every: int = 1) -> None:
-        self.device.run(
-            extraction.write_chosen, len(choice.stretch.valid), choice, self._shape, first, every, rows
-        )
+        strips = len(choice.stretch.valid)
+        self.device.run(extraction.write_chosen, strips, choice, self._shape, first, every, rows)
 
     def gather(self, keys: KeyRange, rows: Extracted, every: int = 1) -> int:
         """Write the range's windows in order of position while they fit, and return how many there are."""

@@ -21,7 +21,7 @@ from sortig.report.gather import refuse_foreign_reports
 from sortig.results.expected import Expected, expect, update_expected
 from sortig.results.locks import claim
 from sortig.results.ownership import refuse_foreign_result
-from sortig.results.plan import Plan, Result
+from sortig.results.plan import Plan, Result, with_upstream
 from sortig.results.state import State
 from sortig.workflow.resources import Resources
 
@@ -55,9 +55,8 @@ class Currency:
             self._write_recipe(result.entry.name, result.job, anew=self._is_asked_for(result))
         receipt = read_receipt(plan.config.outdir, REPORTS, "report")
         self.report_recipe = digest(self.expected) if self._decides else ""
-        self.reports_are_due = bool(
-            self.needed or self.refusals or not receipt or receipt.recipe != self.report_recipe
-        )
+        is_stale = not receipt or receipt.recipe != self.report_recipe
+        self.reports_are_due = bool(self.needed or self.refusals or is_stale)
         self._write_recipe(REPORTS, "report", anew=self.reports_are_due and self._decides)
 
     def recipe_path(self, name: str, job: str) -> Path:
@@ -105,23 +104,17 @@ class Currency:
 
     @cached_property
     def expected(self) -> list[Expected]:
-        return [
-            replace(
-                expect(self.plan, entry, self.shards),
-                refusal=self.refusals.get(name, ""),
-                warnings=self._state.warnings(entry)
-                if self._is_standalone and name not in self.refusals
-                else [],
-            )
-            for name, entry in self.plan.config.entries.items()
-        ]
+        found = []
+        for name, entry in self.plan.config.entries.items():
+            refusal = self.refusals.get(name, "")
+            warnings = self._state.warnings(entry) if self._is_standalone and not refusal else []
+            found.append(replace(expect(self.plan, entry, self.shards), refusal=refusal, warnings=warnings))
+        return found
 
     def shards(self, result: Result) -> int:
         """A current result keeps its number, since Snakemake reruns a job whose inputs are others."""
-        stands = self._decides and not (
-            self._is_forced or self.resources.on_cluster or self._state.is_due(result)
-        )
-        receipt = self._state.receipt(result) if stands else None
+        may_stand = self._decides and not (self._is_forced or self.resources.on_cluster)
+        receipt = self._state.receipt(result) if may_stand and not self._state.is_due(result) else None
         return (receipt and receipt.summary.get("shards")) or self.resources.shards(result)
 
     def times_count(self, result: Result) -> bool:
@@ -134,7 +127,7 @@ class Currency:
             return False
         if job == result.job and result.files:
             # Otherwise Snakemake has a reason of its own: the missing output.
-            return self._state.is_due(result) and all(map(os.path.exists, result.paths))
+            return self._state.is_due(result) and all(map(os.path.exists, result.outputs))
         if job.startswith("ingest."):
             return _is_stale_stream(result, int(job.removeprefix("ingest.")))
         # The temporaries of two runs may not fit together.
@@ -147,14 +140,14 @@ class Currency:
         state, packed = self._state, [origin for origin in result.origins if origin.is_packed]
         for origin in packed if self._is_standalone else ():
             if state.is_due(origin) and state.gone(origin.entry) and origin.paths[0].exists():
-                return next(
-                    Path(own.path) for own in origin.entry.files if not os.access(own.location, os.R_OK)
-                )
+                unread = (own.path for own in origin.entry.files if not os.access(own.location, os.R_OK))
+                return Path(next(unread))
         if self._is_forced or state.is_due(result) or not (receipt := state.receipt(result)):
             return None
-        # Neither an earlier release's params nor a reference that is packed again is a reason to rerun.
-        is_repacked = self._is_standalone and any(origin in self.needed for origin in packed)
-        return RECIPES.absolute() / "kept" if is_repacked or not receipt.recipe else None
+        # Neither an earlier release's params nor a temporary that is made again is a reason to rerun.
+        temporaries = (own for own in with_upstream(result.upstream) if own.is_packed or not own.files)
+        is_remade = self._is_standalone and any(own in self.needed for own in temporaries)
+        return RECIPES.absolute() / "kept" if is_remade or not receipt.recipe else None
 
 
 def _is_stale_stream(result: Result, number: int) -> bool:

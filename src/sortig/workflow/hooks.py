@@ -31,9 +31,8 @@ def begin(run: Run) -> None:
     gc.freeze()
     # With Conda the jobs' compilers are not this interpreter's.
     if not (resources.uses_conda or resources.on_cluster):
-        run.compiler = compile_ahead(
-            (result.product for result in run.currency.needed), resources.local_gpus, run.workflow.cores
-        )
+        products = (result.product for result in run.currency.needed)
+        run.compiler = compile_ahead(products, resources.local_gpus, run.workflow.cores)
 
 
 def end(run: Run, *, failed: bool) -> None:
@@ -48,9 +47,7 @@ def end(run: Run, *, failed: bool) -> None:
         with plain_errors():
             failures = write_reports(config.outdir).errors("failed")
     entries = config.entries
-    lines = [
-        f"{entries[name].kind} {name} failed: {cause}" for name, cause in failures.items() if name in entries
-    ]
+    lines = [f"{entries[name].kind} {name} failed: {failures[name]}" for name in failures if name in entries]
     if lines and len(entries) > 1:
         kinds = "datasets and studies" if any(entry.members for entry in entries.values()) else "datasets"
         lines.append(f"{len(lines)} of {len(entries)} {kinds} failed; see {config.outdir / REPORTS}")

@@ -18,7 +18,7 @@ from sortig.compute.telemetry import IMPORTED_AT, log_to_terminal, notices
 from sortig.config.schema import check_options
 from sortig.errors import SortigError
 from sortig.io.files import partial_path, read_json
-from sortig.io.folders import Product
+from sortig.io.folders import Folder, Product
 from sortig.io.receipts import outcome_path
 from sortig.results.jobs import failure, logged, open_packed, publish, scratch
 from sortig.results.plan import OVERRIDDEN, Result
@@ -39,22 +39,25 @@ class Job:
         given = self.snakemake.input.get(name, [])
         return [Path(path) for path in ([given] if isinstance(given, str) else given)]
 
+    def folders(self, name: str, kind: str) -> list[Folder]:
+        """An input's stored folders. It may name their files."""
+        paths = dict.fromkeys(path if path.is_dir() else path.parent for path in self.paths(name))
+        return [Folder(path, kind) for path in paths]
+
     @property
     def output(self) -> Path:
         return Path(self.snakemake.output[0])
 
     def datasets(self) -> list[Dataset]:
         """The target first, if there is one."""
-        references, records = (
-            self.paths(f"target_{part}") + self.paths(part) for part in ("reference", "records")
-        )
+        references = self.paths("target_reference") + self.paths("reference")
+        records = self.paths("target_records") + self.paths("records")
         packed = (origin for origin in self.result.origins if origin.is_packed)
         return list(map(open_packed, packed, references, records))
 
     def publish(self, made: Product | Dataset) -> None:
-        publish(
-            self.result, made, [Path(path) for path in self.snakemake.output if not path.endswith(".done")]
-        )
+        outputs = [Path(path) for path in self.snakemake.output if not path.endswith(".done")]
+        publish(self.result, made, outputs)
 
     def discard(self, folders: Sequence[Path]) -> None:
         """Delete large temporaries beside the next jobs. Snakemake would do it with every job waiting."""
@@ -70,11 +73,8 @@ class Job:
 def running(snakemake: Any) -> Iterator[Job]:
     """It ends the process."""
     request: Request = snakemake.params.job
-    config, name, attempt = (
-        request.result.config,
-        request.result.entry.name,
-        snakemake.resources.get("attempt", 1),
-    )
+    config, name = request.result.config, request.result.entry.name
+    attempt = snakemake.resources.get("attempt", 1)
     outcome = outcome_path(config.outdir, name, request.job)
     log_to_terminal(f"sortig: {name} {request.job}: ")
     status, earlier = 1, read_json(outcome) if attempt > 1 else None

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
-IS_CHECKOUT = not (PACKAGE / "_workflow").is_dir()
-ROOT = PACKAGE.parents[1] if IS_CHECKOUT else PACKAGE / "_workflow"
+ROOT = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parents[1]
 
 SNAKEFILE = str(ROOT / "workflow" / "Snakefile")
 """For the `snakefile:` of a Snakemake `module`."""

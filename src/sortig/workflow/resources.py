@@ -31,15 +31,12 @@ class Resources:
             or workflow.remote_exec
             or (workflow.dryrun and workflow.execution_settings.use_threads)
         )
-        self.uses_conda = any(
-            str(method) == "conda" for method in workflow.deployment_settings.deployment_method
-        )
+        self.uses_conda = "conda" in map(str, workflow.deployment_settings.deployment_method)
         self.memory_is_limited = self.on_cluster or "mem_mb" in list(self._settings.resources)
         # The submitting host says nothing about the nodes: each job checks its own GPU.
         self.local_gpus = [] if self.on_cluster else choose_gpus(config, own_environments=self.uses_conda)
-        self.gpus = (
-            (config.gpus or 1) if self.on_cluster and config.backend != "cpu" else len(self.local_gpus)
-        )
+        asks_cluster = self.on_cluster and config.backend != "cpu"
+        self.gpus = (config.gpus or 1) if asks_cluster else len(self.local_gpus)
         for rule in self._settings.overwrite_resources.keys() | {""} if self.on_cluster else ():
             for name, form in SLURM_FORMS.items():
                 if (value := self._given(rule, name)) and not re.fullmatch(form, value, re.ASCII):
@@ -50,14 +47,9 @@ class Resources:
 
     def describe(self) -> str:
         if self.gpus:
-            return (
-                "gpu, from the cluster"
-                if self.on_cluster
-                else f"gpu ({', '.join(gpu.name for gpu in self.local_gpus)})"
-            )
-        return (
-            "cpu" if self._config.backend == "cpu" else "cpu, as no GPU is usable (`sortig doctor` says why)"
-        )
+            names = ", ".join(gpu.name for gpu in self.local_gpus)
+            return "gpu, from the cluster" if self.on_cluster else f"gpu ({names})"
+        return "cpu" + ", as no GPU is usable (`sortig doctor` says why)" * (self._config.backend != "cpu")
 
     def _given(self, rule: str, name: str) -> str:
         """The text that a profile or the command line sets a rule's resource to."""
@@ -68,17 +60,15 @@ class Resources:
         return ""
 
     def _guess_bases(self, entry: Entry) -> int:
-        return sum(sizing.guess_bases(file.location) for file in entry.files) + sum(
-            map(self._guess, entry.members)
-        )
+        own = sum(sizing.guess_bases(file.location) for file in entry.files)
+        return own + sum(map(self._guess, entry.members))
 
     def _known_bases(self, entry: Entry) -> int:
         """What `compress` counted, once it has; a guess until then."""
         if entry.members:
             return sum(map(self._known_bases, entry.members))
-        return peek_manifest(self._config.tmpdir / entry.name / "reference").get("bases") or self._guess(
-            entry
-        )
+        manifest = peek_manifest(self._config.tmpdir / entry.name / "reference")
+        return manifest.get("bases") or self._guess(entry)
 
     def _subject(self, result: Result) -> Entry:
         return self._config.entries[result.name.member or result.entry.name]
@@ -86,11 +76,7 @@ class Resources:
     def bases(self, result: Result, file: str | None) -> int:
         if file is not None:
             return sizing.guess_bases(result.entry.files[int(file)].location)
-        return (
-            self._guess(result.entry)
-            if result.job == "compress"
-            else self._known_bases(self._subject(result))
-        )
+        return (self._guess if result.job == "compress" else self._known_bases)(self._subject(result))
 
     def priority(self, name: str) -> int:
         """Larger datasets first, and each through to its end: the GPU starts sooner, and few streams wait."""
@@ -104,9 +90,7 @@ class Resources:
     def shards(self, result: Result) -> int:
         dataset = self._subject(result)
         # Where other rules may yet make the input, its size is not known.
-        auto = (
-            sizing.auto_shards(self._guess(dataset), self.gpus) if self._is_standalone else max(1, self.gpus)
-        )
+        auto = sizing.auto_shards(self._guess(dataset), self.gpus) if self._is_standalone else self.gpus or 1
         return dataset.shards or auto
 
     def threads(self, result: Result, file: str | None) -> int:
@@ -120,14 +104,11 @@ class Resources:
             return sizing.local_threads(cores, bases / max(self._guess(entry), 1), bases)
         if result.job == "compress" or not self.gpus:
             return sizing.local_threads(cores, 1, bases)  # On the CPU each job is quickest with every core.
+        shards = self.shards(result)
         if entry.members:
             cores = sizing.dataset_cores(self._guess(self._subject(result)), self._guess(entry), cores)
-            return sizing.local_threads(
-                cores, 1 / self.shards(result) if result.name.rule == "align" else 1, bases
-            )
-        side_by_side = sum(
-            1 if own in ("unitigs", "contigs") else self.shards(result) for own in entry.products
-        )
+            return sizing.local_threads(cores, 1 / shards if result.name.rule == "align" else 1, bases)
+        side_by_side = sum(1 if own in ("unitigs", "contigs") else shards for own in entry.products)
         return sizing.local_threads(cores, 1 / max(side_by_side, 1), bases)
 
     def most_block_mb(self) -> int:

@@ -71,10 +71,8 @@ class Run:
 
     def result(self, job: str, wildcards: Wildcards) -> Result:
         """The one that a job of this pattern makes or leads to."""
-        name, results = (
-            JobName.parse(job.format(**wildcards)),
-            self.currency.plan.results[wildcards["dataset"]],
-        )
+        name = JobName.parse(job.format(**wildcards))
+        results = self.currency.plan.results[wildcards["dataset"]]
         match name.rule:
             case "ingest":
                 job = "compress"

@@ -1,11 +1,10 @@
 """The operations of a device. Algorithms use only these, so they run on the CPU and the GPU alike."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,7 +24,7 @@ TRANSFER_BYTES = 4 << 20
 FLAG_GROUP = 32
 
 
-class Device(AbstractContextManager["Device"]):
+class Device(ABC):
     lockstep = 1
     """How many consecutive items run as one. Scratch memory is quickest with their words side by side."""
 
@@ -40,6 +39,9 @@ class Device(AbstractContextManager["Device"]):
         """Bytes of host memory, if a scheduler has said."""
         self.halvings = 0
         """How often the job has run out of memory."""
+
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, *_: object) -> None:
         self.workers.shutdown(cancel_futures=True)
@@ -113,6 +115,15 @@ class Device(AbstractContextManager["Device"]):
         """The flat values in the host memory that uploads fastest. It pays only for many uploads."""
         return values
 
+    def column(self, kernel: Kernel, items: int, dtype: DTypeLike, *args: Any) -> Array:
+        """What `kernel(item, *args, column)` writes, a value for each item."""
+        self.run(kernel, items, *args, column := self.empty(items, dtype))
+        return column
+
+    def flagged(self, kernel: Kernel, items: int, *args: Any) -> Array:
+        """The items that `kernel(item, *args, flags)` flags, ascending."""
+        return self.nonzero(self.column(kernel, items, np.uint8, *args))
+
     def offsets(self, counts: Array) -> tuple[Array, int]:
         """The int64 sum before each count and after the last; and that total."""
         sums = self.empty(len(counts) + 1, np.int64)
@@ -124,26 +135,20 @@ class Device(AbstractContextManager["Device"]):
         return int(self.download(array[index : index + 1])[0])
 
     def full(self, size: int, value: int, dtype: DTypeLike) -> Array:
-        array = self.empty(size, dtype)
-        self.run(_count_up, size, value, 0, array)
-        return array
+        return self.column(_count_up, size, dtype, value, 0)
 
     def zeros(self, size: int, dtype: DTypeLike) -> Array:
         return self.full(size, 0, dtype)
 
     def arange(self, size: int, dtype: DTypeLike = np.int64) -> Array:
-        array = self.empty(size, dtype)
-        self.run(_count_up, size, 0, 1, array)
-        return array
+        return self.column(_count_up, size, dtype, 0, 1)
 
     def copy(self, source: Array, out: Array) -> None:
         self.run(_copy, len(source), source, out)
 
     def search(self, ascending: Array, values: np.ndarray) -> np.ndarray:
         """For each value, how many elements are less. Neither may have the top bit set."""
-        found = self.empty(len(values), np.int64)
-        self.run(_count_less, len(values), ascending, self.upload(values), found)
-        return self.download(found)
+        return self.download(self.column(_count_less, len(values), np.int64, ascending, self.upload(values)))
 
     def maximum(self, array: Array) -> int:
         """The greatest element, or 0 if none is positive."""
@@ -161,14 +166,11 @@ class Device(AbstractContextManager["Device"]):
         return joined
 
     def take(self, array: Array, indices: Array) -> Array:
-        taken = self.empty(len(indices), array.dtype)
-        self.run(_gather, len(indices), array, indices, taken)
-        return taken
+        return self.column(_gather, len(indices), array.dtype, array, indices)
 
     def nonzero(self, flags: Array) -> Array:
         """The int64 indices of the flags that are set, ascending."""
-        counts = self.empty(-(-len(flags) // FLAG_GROUP), np.uint8)
-        self.run(_count_flags, len(counts), flags, counts)
+        counts = self.column(_count_flags, -(-len(flags) // FLAG_GROUP), np.uint8, flags)
         offsets, total = self.offsets(counts)
         indices = self.empty(total, np.int64)
         self.run(_list_flags, len(counts), flags, offsets, indices)

@@ -80,8 +80,7 @@ class CpuDevice(Device):
 
     def _scan(self, counts: Array, sums: Array) -> None:
         tiles = len(counts) // SCAN_TILE + 1
-        before = self.empty(tiles, np.int64)
-        self.run(_sum_tile, tiles, counts, before)
+        before = self.column(_sum_tile, tiles, np.int64, counts)
         totals = self.host_view(before)
         totals[:] = np.cumsum(totals) - totals
         self.run(_scan_tile, tiles, counts, before, sums)

@@ -46,9 +46,7 @@ class Partition(NamedTuple):
 
 def radix_sort(device: Device, keys: Array, values: Array | None) -> tuple[Array, Array]:
     source = Keyed(keys, device.empty(0, np.uint32) if values is None else values, values is not None)
-    target = source._replace(
-        keys=device.empty(len(keys), np.uint64), values=device.empty(len(source.values), source.values.dtype)
-    )
+    target = Keyed._make([*(device.empty(len(own), own.dtype) for own in source[:2]), source.has_values])
     partition = _plan_partition(device, keys)
     stripes = partition.stripes
     counts = device.empty(partition.buckets * stripes, np.int64)

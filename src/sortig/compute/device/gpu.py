@@ -122,10 +122,8 @@ class GpuDevice(Device):
         if not hasattr(self._per_thread, "own"):
             self._card.use()
             pinned = cupy.cuda.alloc_pinned_memory(TRANSFER_BYTES)
-            self._per_thread.own = (
-                np.frombuffer(pinned, np.uint8, TRANSFER_BYTES),
-                cupy.cuda.Stream(non_blocking=True),
-            )
+            stream = cupy.cuda.Stream(non_blocking=True)
+            self._per_thread.own = np.frombuffer(pinned, np.uint8, TRANSFER_BYTES), stream
         return self._per_thread.own
 
     def fill(self, array: Array, read: Transfer) -> None:

@@ -93,18 +93,10 @@ def _add(handle: Any, found: Inventory) -> None:
     except pynvml.NVMLError as error:
         return found.faults.append(f"{_name(handle)} does not report its memory: {error}")
     exclusive = mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS
-    found.gpus.append(
-        Gpu(
-            ordinal=len(found.gpus),
-            uuid=uuid,
-            name=_name(handle),
-            free=memory.free,
-            total=memory.total,
-            capability=_optional(pynvml.nvmlDeviceGetCudaComputeCapability, handle),
-            exclusive=exclusive,
-            occupied=exclusive and bool(_optional(pynvml.nvmlDeviceGetComputeRunningProcesses, handle)),
-        )
-    )
+    occupied = exclusive and bool(_optional(pynvml.nvmlDeviceGetComputeRunningProcesses, handle))
+    capability = _optional(pynvml.nvmlDeviceGetCudaComputeCapability, handle)
+    ordinal, name = len(found.gpus), _name(handle)
+    found.gpus.append(Gpu(ordinal, uuid, name, memory.free, memory.total, capability, exclusive, occupied))
 
 
 def inventory() -> Inventory:

@@ -1,28 +1,15 @@
-"""What a kernel returns: a value or a flag for each item, or rows of unknown number in any order."""
+"""The append buffer: rows of unknown number, which a kernel adds in any order."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from sortig.compute.device.base import Array, Device
+from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, Kernel, atomic_add, helper
 
 LEAST_ROWS = 1 << 10
-
-
-def column_of(device: Device, kernel: Kernel, items: int, dtype: DTypeLike, *args: Any) -> Array:
-    """What `kernel(item, *args, column)` writes, a value for each item."""
-    column = device.empty(items, dtype)
-    device.run(kernel, items, *args, column)
-    return column
-
-
-def flagged_by(device: Device, kernel: Kernel, items: int, *args: Any) -> I64:
-    """The items that `kernel(item, *args, flags)` flags, ascending."""
-    return device.nonzero(column_of(device, kernel, items, np.uint8, *args))
 
 
 class Rows(NamedTuple):

@@ -1,6 +1,7 @@
 """The names of one inlined call, and which of them are sure to have a value."""
 
 import builtins
+from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,9 +35,7 @@ class Scope:
         return name in self._function.__code__.co_varnames
 
     def read_global(self, name: str) -> Any:
-        return (
-            self._function.__globals__[name] if name in self._function.__globals__ else vars(builtins)[name]
-        )
+        return ChainMap(self._function.__globals__, vars(builtins))[name]
 
     def read(self, name: str) -> Any:
         if not self.bindings or name not in self.bindings:

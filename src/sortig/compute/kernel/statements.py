@@ -33,9 +33,8 @@ def lower(kernel: Kernel, dtypes: Dtypes, target: Target) -> None:
 
 def _parameter(parameter: Parameter, dtypes: Iterator[np.dtype], target: Target) -> Any:
     if parameter.fields is not None:
-        return Record(
-            {part.name: _parameter(part, dtypes, target) for part in parameter.fields}, parameter.record
-        )
+        fields = {part.name: _parameter(part, dtypes, target) for part in parameter.fields}
+        return Record(fields, parameter.record)
     if not parameter.dtypes:
         return target.scalar_parameter()
     array = target.array_parameter(next(dtypes))
@@ -114,9 +113,8 @@ class _Call:
             case ast.AugAssign(place, operator, value):
                 cell = self.cell(place)
                 old = target.load(cell.array, cell.index)
-                target.store(
-                    cell.array, cell.index, expressions.operate(operator, old, expressions.value(value))
-                )
+                new = expressions.operate(operator, old, expressions.value(value))
+                target.store(cell.array, cell.index, new)
             case ast.If(test, body, orelse):
                 self.branch(test, body, orelse)
             case ast.While(test, body, []):

@@ -27,11 +27,8 @@ def _function_digest(function: Any, callers: tuple[Any, ...] = ()) -> str:
     if function not in _digests:
         code, known = function.__code__, function.__globals__
         names = code.co_names
-        used = [
-            (name, _describe(known[name], names, (*callers, function), MAX_ATTRIBUTES))
-            for name in names
-            if name in known
-        ]
+        chain = (*callers, function)
+        used = [(own, _describe(known[own], names, chain, MAX_ATTRIBUTES)) for own in names if own in known]
         _digests[function] = digest(code_facts(code), function.__defaults__, function.__kwdefaults__, used)
     return _digests[function]
 

@@ -1,4 +1,4 @@
-"""Compiles every kernel with NVRTC, with no GPU: `python -m sortig.compute.kernel.check`."""
+"""Compiles every kernel with NVRTC, with no GPU: `python tests/compile_kernels.py`."""
 
 import importlib
 import pkgutil
@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import sortig
 from sortig.compute.kernel.arguments import signature
 from sortig.compute.kernel.language import Kernel
 from sortig.compute.kernel.nvrtc import compile_cubin, cuda_text
 from sortig.compute.limits import usable_cores
 
 OLDEST_ARCHITECTURE = "75"
-PACKAGE = Path(__file__).parents[2]
+PACKAGE = Path(sortig.__file__).parent
 
 
 def all_kernels() -> set[Kernel]:
