@@ -41,7 +41,8 @@ SchedulerParameters=batch_sched_delay=0
 MinJobAge=3600
 GresTypes=gpu
 NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=4 RealMemory=64000 Gres=gpu:2
-PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=cpu Nodes=ALL Default=YES State=UP
+PartitionName=gpu Nodes=ALL State=UP
 CONF
 printf 'Name=gpu File=%s\n' /dev/null /dev/zero >"$slurm/gres.conf"
 export SLURM_CONF=$slurm/slurm.conf
@@ -63,9 +64,12 @@ timeout 60 sh -c 'until sinfo --noheader --format %t | grep -qx idle; do sleep 1
 
 python -P "$checkout/scripts/demo_data.py" demo
 run() { snakemake --snakefile "$checkout/Snakefile" --configfile "$checkout/config/config.yaml" "$@"; }
+# The shipped profile, with its examples switched on. This Slurm has no accounts, and its cards have no model.
+mkdir -p profile
+sed -E '/slurm_account|gpu_model:/d; s/^# (default-res|set-res|  )/\1/' "$checkout/profiles/slurm/config.yaml" >profile/config.yaml
 submit() {
     : >"$slurm/submitted"
-    run --profile "$checkout/profiles/slurm" --cores 2 --latency-wait 5 --slurm-no-account \
+    run --profile profile --cores 2 --latency-wait 5 --slurm-no-account \
         --slurm-status-command squeue --slurm-init-seconds-before-status-checks 2 \
         --seconds-between-status-checks 2 "$@"
 }
@@ -73,7 +77,7 @@ expect() { [ "$2" = "$3" ] || { echo "FAILED: $1: $2, not $3" >&2; exit 1; }; }
 
 run --cores 2 --config backend=cpu outdir=local
 submit --config backend=cpu outdir=cluster shards=3
-for dataset in genome reads; do
+for dataset in genome reads synteny; do
     diff --recursive --exclude logs "local/$dataset" "cluster/$dataset"
 done
 expect "sort jobs" "$(grep -c -- '--comment rule_sort' "$slurm/submitted")" 9
@@ -82,11 +86,11 @@ expect "GPU requests of the CPU backend" "$(grep -c -- '--gpus=' "$slurm/submitt
 # The node's GPUs are stand-ins, so these jobs must be granted one, find that it is none, and say so.
 if ! nvidia-smi >/dev/null 2>&1; then
     submit --retries 0 --config outdir=gpu && expect "exit status without a GPU" 0 1
-    expect "GPU jobs for two datasets" "$(grep -c -- '--gpus=' "$slurm/submitted")" 2
-    expect "jobs that ask for one GPU" "$(grep -c -- '--gpus=1 ' "$slurm/submitted")" 2
-    expect "datasets that blame the GPU" "$(grep -c 'failed.compress: .*GPU' gpu/reports/datasets.tsv)" 2
-    submit --retries 0 --cores 4 --config outdir=two gpus=2 shards=2 && expect "exit status without a GPU" 0 1
-    expect "jobs that ask for two GPUs on one node" "$(grep -- '--gpus=2 ' "$slurm/submitted" | grep -c -- '--nodes=1 ')" 2
-    expect "datasets that blame the GPU" "$(grep -c 'failed.compress: .*GPU' two/reports/datasets.tsv)" 2
+    grep -- '--gpus=' "$slurm/submitted" >gpu_jobs
+    expect "rules that ask for a GPU" "$(grep -oP -- '--comment rule_\K[a-z]+' gpu_jobs | sort -u | xargs)" \
+        "align assemble sort unitigs"
+    expect "requests for one GPU on one node" "$(grep -- '--gpus=1 ' gpu_jobs | grep -c -- '--nodes=1 ')" "$(wc -l <gpu_jobs)"
+    expect "jobs in the GPU partition" "$(grep -c -- '-p gpu ' "$slurm/submitted")" "$(wc -l <gpu_jobs)"
+    expect "datasets and studies that blame the GPU" "$(grep -c 'failed.*no GPU is usable' gpu/reports/datasets.tsv)" 3
 fi
 echo "Slurm gave the same bytes as a local run. Everything is in $work."

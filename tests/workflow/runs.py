@@ -1,10 +1,13 @@
 """Runs the workflow as a user does, and reads what it left."""
 
 import csv
+import multiprocessing
 import os
 import re
+import runpy
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import yaml
 from dna import canonical, random_bases
 
 CHECKOUT = Path(__file__).parents[2]
+FORK_SERVER = multiprocessing.get_context("forkserver")
 A, B = random_bases(1, 300), random_bases(2, 400)
 
 
@@ -23,7 +27,31 @@ def sortig(folder, *arguments):
 def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, cores=2):
     command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
     command += ["--cores", str(cores)] if cores else []
-    return execute([*command, *arguments], folder, env)
+    command = list(map(str, [*command, *arguments]))
+    return execute(command, folder, env) if env else _execute_forked(command, folder)
+
+
+def _execute_forked(command, folder):
+    """The same as `execute`, less the second that importing Snakemake takes."""
+    FORK_SERVER.set_forkserver_preload(["snakemake.cli"])
+    with tempfile.NamedTemporaryFile("r") as output:
+        process = FORK_SERVER.Process(
+            target=_run_module, args=(command, folder, dict(os.environ), output.name)
+        )
+        process.start()
+        process.join()
+        return subprocess.CompletedProcess(command, process.exitcode, output.read())
+
+
+def _run_module(command, folder, environment, output):
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for stream in sys.stdout, sys.stderr:
+        os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND), stream.fileno())
+    sys.argv = command[2:]
+    runpy.run_module(command[2], run_name="__main__")
 
 
 def execute(command, folder, env=None):

@@ -126,6 +126,7 @@ def test_temporaries_of_another_k_are_not_taken_up(tmp_path):
 
 @pytest.mark.parametrize("change", ["in place", "in the config"])
 def test_dump_warns_of_a_dropped_product_whose_input_changed(tmp_path, finished, change):
+    assert not rules_run(tmp_path)
     assert "out of date" not in passes(sortig(tmp_path, "dump", "results/x")).stdout
     if change == "in place":
         shutil.copy(tmp_path / "b.fa", tmp_path / "a.fa")

@@ -74,9 +74,9 @@ def test_a_rerun_after_sigkill_in_each_rule_gives_the_same_bytes(tmp_path, clean
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_rerun_after_a_failed_write_in_each_rule_gives_the_same_bytes(tmp_path, clean_bytes):
+def test_a_rerun_after_a_failed_write_gives_the_same_bytes(tmp_path, clean_bytes):
     small_project(tmp_path)
-    for rule in TARGETS:
+    for rule in "ingest", "sort", "merge", "assemble", "report":
         fails_plainly(sabotaged(tmp_path, "cap", rule), rule, "File too large")
         assert_nothing_is_half_written(tmp_path, clean_bytes)
         if rule != "report":

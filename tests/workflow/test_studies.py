@@ -67,7 +67,7 @@ def test_a_member_that_fails_takes_its_studies_by_name_and_nothing_else(tmp_path
     for name in "broken", "absent":
         write_fasta(tmp_path / f"{name}.fa", [GENOME])
     run = passes(snakemake(tmp_path))
-    assert {name for rule, name in jobs(run) if rule in ("ingest", "distances")} == failed.keys()
+    assert {name for rule, name in jobs(run) if rule in ("ingest", "distances")} == {"c", *failed}
     assert set(statuses(tmp_path).values()) == {"ok"}
 
 
