@@ -1,8 +1,9 @@
 """Each product's chain of jobs, in one process. The rules run the same jobs one at a time."""
 
-import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sortig.alignment.pipeline import Aligner
@@ -30,8 +31,14 @@ def pack(
         dataset = compress(name, streams, [file.role for file in files], job)
         check_records(dataset, job)
     for stream in streams:
-        engine.background.submit(shutil.rmtree, stream.path, ignore_errors=True)
+        engine.background.submit(_delete, stream, engine.threads)
     return dataset
+
+
+def _delete(folder: Folder, threads: int) -> None:
+    """Freeing a file's pages takes one thread longer than writing them took many."""
+    with ThreadPoolExecutor(threads) as pool:
+        pool.map(Path.unlink, folder.files().values())
 
 
 def sort_table(dataset: Dataset, table: TableSettings, engine: Engine, shards: int | None = None) -> Any:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -77,8 +77,10 @@ class Session:
                     self._engine.warm_up()
                     gpus, cores = self._engine.usable_gpus(), self._engine.threads
                     self._compiler = compile_ahead((result.product for result in needed), gpus, cores)
-                for result in needed:
-                    self._make(result)
+                # Large temporaries are deleted beside the later jobs, so their folders stay until the end.
+                with ExitStack() as folders, self._engine:
+                    for result in needed:
+                        self._make(result, folders)
             except BaseException:
                 if with_reports:
                     with suppress(OSError, SortigError):
@@ -110,21 +112,20 @@ class Session:
                 outcome_path(outdir, result.entry.name, job).unlink(missing_ok=True)
         update_expected(outdir, expected)
 
-    def _make(self, result: Result) -> None:
+    def _make(self, result: Result, folders: ExitStack) -> None:
         outdir, name = self._config.outdir, result.entry.name
         # Other commands may share the dataset, and have packed it meanwhile.
         with alone(outdir, f"{name}/compress") if result.is_packed else nullcontext():
             if result.is_packed and not State(self._plan).is_due(result):
                 return
-            with scratch(self._config.tmpdir / name, result.job) as folder:
-                observer = partial(self._observe, result.entry)
-                with self._engine.but(tmp_dir=folder, observer=observer) as engine:
-                    made = self._compute(result, engine)
-                    try:
-                        publish(result, made)
-                    except OSError as error:
-                        write_json(outcome_path(outdir, name, result.job), failure(error))
-                        raise
+            folder = folders.enter_context(scratch(self._config.tmpdir / name, result.job))
+            engine = self._engine.but(tmp_dir=folder, observer=partial(self._observe, result.entry))
+            made = self._compute(result, engine)
+            try:
+                publish(result, made)
+            except OSError as error:
+                write_json(outcome_path(outdir, name, result.job), failure(error))
+                raise
 
     def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
         entry, settings = result.entry, result.stage_settings()
