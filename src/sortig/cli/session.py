@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -63,30 +63,29 @@ class Session:
         self._engine = Engine(self._config.backend, self._config.gpus, self._config.gpu_memory, threads)
 
     def run(self, *, with_reports: bool = True) -> None:
-        outdir, entries = self._config.outdir, self._config.entries.values()
+        outdir, name, entries = self._config.outdir, self._entry.name, self._config.entries.values()
         find_caches_a_home(outdir / RECEIPTS / ".cache")
         claim(outdir, "", "commands")
         for entry in sorted(entries, key=lambda entry: entry.name):
             claim(outdir, f"{entry.name.lower()}/", holder(entry.files), wait=True)
             claim(self._config.tmpdir, entry.name, f"{outdir.resolve()} {holder(entry.files)}", wait=True)
-        goals = self._plan.goals(self._entry.name)
-        with alone(outdir, f"{self._entry.name}/{goals[-1].job}"):
+        goals = self._plan.goals(name)
+        with alone(outdir, f"{name}/{goals[-1].job}"):
             self._begin(state := State(self._plan), needed := state.needed(goals))
             try:
                 if needed:
                     self._engine.warm_up()
                     gpus, cores = self._engine.usable_gpus(), self._engine.threads
                     self._compiler = compile_ahead((result.product for result in needed), gpus, cores)
-                # Large temporaries are deleted beside the later jobs, so their folders stay until the end.
-                with ExitStack() as folders, self._engine:
+                with scratch(self._config.tmpdir / name, goals[-1].job) as self._engine.tmp_dir, self._engine:
                     for result in needed:
-                        self._make(result, folders)
+                        self._make(result)
             except BaseException:
                 if with_reports:
                     with suppress(OSError, SortigError):
                         write_reports(outdir)
                 raise
-            with staged(outdir / RECEIPTS / self._entry.name / "config.yaml") as path:
+            with staged(outdir / RECEIPTS / name / "config.yaml") as path:
                 path.write_text(yaml.safe_dump(self._given, sort_keys=False))
         if with_reports:
             write_reports(outdir)
@@ -112,15 +111,13 @@ class Session:
                 outcome_path(outdir, result.entry.name, job).unlink(missing_ok=True)
         update_expected(outdir, expected)
 
-    def _make(self, result: Result, folders: ExitStack) -> None:
+    def _make(self, result: Result) -> None:
         outdir, name = self._config.outdir, result.entry.name
         # Other commands may share the dataset, and have packed it meanwhile.
         with alone(outdir, f"{name}/compress") if result.is_packed else nullcontext():
             if result.is_packed and not State(self._plan).is_due(result):
                 return
-            folder = folders.enter_context(scratch(self._config.tmpdir / name, result.job))
-            engine = self._engine.but(tmp_dir=folder, observer=partial(self._observe, result.entry))
-            made = self._compute(result, engine)
+            made = self._compute(result, self._engine.but(observer=partial(self._observe, result.entry)))
             try:
                 publish(result, made)
             except OSError as error:
