@@ -47,7 +47,7 @@ def test_any_budget_gives_the_same_bytes(tmp_path, engine, metagenome, megabytes
 
 
 def test_tables_of_some_seeds_answer_as_the_whole_one_does(tmp_path, engine, metagenome, monkeypatch, caplog):
-    monkeypatch.setattr("sortig.mapping.seeds.WHOLE_TABLE_SHARE", 0)
+    monkeypatch.setattr("sortig.mapping.seed_index.WHOLE_TABLE_SHARE", 0)
     dataset, expected = metagenome
     assembly = assemble_dataset(tmp_path, dataset, engine.but(gpu_memory=6 * MB), k_list=KS)
     assert assembly.products == expected

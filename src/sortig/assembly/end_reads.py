@@ -20,7 +20,8 @@ from sortig.io.buckets import bucket_groups
 from sortig.mapping.inserts import Insert, as_sequenced
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
 from sortig.mapping.reads import ReadBatch, Reads
-from sortig.mapping.seeds import SeedIndex, SeedTable
+from sortig.mapping.seed_index import SeedIndex
+from sortig.mapping.seeds import SeedTable
 from sortig.sequence.buckets import BUCKETS, SequenceBuckets
 from sortig.sequence.cursors import hash_of, reverse_cursor
 from sortig.sequence.packed import mix

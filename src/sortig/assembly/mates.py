@@ -13,7 +13,8 @@ from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, helper, kernel, local
 from sortig.graph.links import Graph, depth_of
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
-from sortig.mapping.seeds import SeedIndex, SeedTable, query_parts
+from sortig.mapping.seed_index import SeedIndex, query_parts
+from sortig.mapping.seeds import SeedTable
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import Sequences, length_of, pack, select
 

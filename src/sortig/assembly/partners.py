@@ -20,7 +20,8 @@ from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U8, atomic_add, helper, kernel, local
 from sortig.graph.links import Graph, any_successor, depth_of
 from sortig.mapping.placement import MAX_PLACEMENTS, Placement, place_read
-from sortig.mapping.seeds import SeedTable, query_parts
+from sortig.mapping.seed_index import query_parts
+from sortig.mapping.seeds import SeedTable
 from sortig.sequence.cursors import common_prefix, reverse_cursor
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.strands import twin_of

@@ -152,7 +152,7 @@ def _correct(device: Device, graph: Graph, reads: Reads, mapping: MappedReads) -
     for chunks, first, end in ranges_of(device, graph.unitigs, BYTES_PER_BASE):
         pileup = Pileup(no_cover(device, first, end), device.zeros(4 * (end - first), np.int32))
         for batch, places in zip(reads, mapping, strict=True):
-            device.run(pile_up_read, len(places.flags), batch.pieces, places, text, pileup)
+            device.run(pile_up_read, len(batch.pieces.length), batch.pieces, places, text, pileup)
         depths, _ = device.offsets(pileup.cover.steps)
         device.run(polish_chunk, chunks.items, graph, chunks, pileup, depths, out)
         del pileup, depths

@@ -8,7 +8,8 @@ from sortig.compute.kernel.language import I32, U8, kernel, local
 from sortig.graph.compaction import Nodes, link, select_nodes
 from sortig.graph.links import Graph
 from sortig.mapping.placement import MAX_PLACEMENTS, MISMATCH_COST, Placement, place_read
-from sortig.mapping.seeds import SeedIndex, SeedTable, query_parts
+from sortig.mapping.seed_index import SeedIndex, query_parts
+from sortig.mapping.seeds import SeedTable
 from sortig.sequence.views import Sequences, length_of, pack
 
 LONG = 1000

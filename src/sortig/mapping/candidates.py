@@ -23,8 +23,11 @@ SCORING = Scoring(LOCAL, MATCH, MISMATCH, gap_open=12, gap_extend=2, end_bonus=E
 LEAST_IDENTITY = 97
 """MetaBAT's, in percent of an alignment's columns."""
 MAX_CANDIDATES = 6
-REPEATED_SEEDS = 12
-"""How many of a read's repeated seeds are looked up in every extra slot."""
+MISMATCH_LOSS = MATCH + MISMATCH
+"""A place that lacks one of a read's seeds scores at least this much less than an exact match."""
+TIE_BITS = 21
+HAS_COPIES, IS_UNSURE = 1, 2
+"""A read has a repeated seed; and a place that has only such seeds may be as good as its candidates."""
 LEAST_CLIP = 5
 """A gap cannot pay for itself in fewer bases."""
 
@@ -38,6 +41,9 @@ class Candidate(Struct):
     start: int
     end: int
     """Of the aligned part of the contig."""
+    query_start: int
+    query_end: int
+    """Of the aligned part of the read."""
     matches: int
     edits: int
     has_gaps: int
@@ -48,6 +54,8 @@ class Candidates(NamedTuple):
 
     entries: Structs[Candidate]
     counts: U8
+    repeats: U8
+    """For each read: HAS_COPIES and IS_UNSURE."""
     doubtful: U8
     """For each entry: whether to align it with gaps."""
 
@@ -58,9 +66,15 @@ def is_similar(candidate: Candidate) -> bool:
 
 
 @helper
-def tie_break_of(candidate: Candidate, salt: int) -> int:
-    """A small hash that breaks ties between places without favouring any."""
-    return lsr(mix(salt + mix((candidate.contig << 32) + candidate.offset)), 44)
+def exact_score(length: int) -> int:
+    return MATCH * length + 2 * END_BONUS
+
+
+@helper
+def rank_of(candidate: Candidate, salt: int) -> int:
+    """Its score, then a hash that breaks ties without favouring any place. Two ranks may be added."""
+    draw = mix(salt + mix((candidate.contig << 32) + candidate.offset))
+    return candidate.score << TIE_BITS | lsr(draw, 65 - TIE_BITS)
 
 
 @helper
@@ -88,6 +102,7 @@ def score_diagonal(contigs: Sequences, text: U64, cursor: int, length: int, out:
             if score <= 0:
                 score, start, edits = 0, done, 0
     out.matches = out.end - out.start - out.edits
+    out.query_start, out.query_end = out.start, out.end
     out.start, out.end = out.start + out.offset, out.end + out.offset
 
 
@@ -112,69 +127,67 @@ def lies_over_non_base(contigs: Sequences, other: U64, candidate: Candidate, len
 
 
 @helper
-def is_listed(found: Structs[Candidate], count: int, x: int, offset: int) -> bool:
+def is_listed(found: Candidates, read: int, candidate: Candidate) -> bool:
     listed = False
-    for row in range(count):
-        listed |= found[row].contig == x and found[row].offset == offset
+    for entry in range(read * MAX_CANDIDATES, read * MAX_CANDIDATES + found.counts[read]):
+        own = found.entries[entry]
+        listed |= own.contig == candidate.contig and own.offset == candidate.offset
     return listed
 
 
 @helper
-def drop_worst(found: Structs[Candidate], salt: int) -> None:
-    """Of one more than MAX_CANDIDATES."""
-    worst = MAX_CANDIDATES
-    for row in range(MAX_CANDIDATES):
-        lead = found[row].score - found[worst].score or tie_break_of(found[row], salt) - tie_break_of(
-            found[worst], salt
-        )
-        worst = row if lead < 0 else worst
-    found[worst].copy_from(found[MAX_CANDIDATES])
+def add_candidate(found: Candidates, read: int, candidate: Candidate, salt: int, must: bool = False) -> None:
+    """In a full list it takes the place of the worst: if it is better than that, or if it `must`."""
+    first, count = read * MAX_CANDIDATES, found.counts[read]
+    worst = first + count if count < MAX_CANDIDATES else first
+    for entry in range(first, first + count if count == MAX_CANDIDATES else first):
+        if rank_of(found.entries[entry], salt) < rank_of(found.entries[worst], salt):
+            worst = entry
+    if must or count < MAX_CANDIDATES or rank_of(found.entries[worst], salt) < rank_of(candidate, salt):
+        found.entries[worst].copy_from(candidate)
+        found.counts[read] = min(count + 1, MAX_CANDIDATES)
 
 
 @helper
-def seed_read(seeds: SeedTable, text: U64, cursor: int, length: int, found: Structs[Candidate]) -> int:
-    """Fill in the read's best candidates, and return how many there are."""
-    count, repeated, position = 0, 0, -1
-    while position < length - seeds.shape.length:
-        position += 1
-        rank, last_rank, skipped = 0, 0, 0
-        while rank <= last_rank:
-            x, offset, unique = look_up_seed(seeds, text, cursor + position, rank)
-            if x != NONE and not is_listed(found, count, x, offset - position):
-                found[count].contig, found[count].offset = x, offset - position
-                score_diagonal(seeds.contigs, text, cursor, length, found[count])
-                if count == MAX_CANDIDATES:
-                    drop_worst(found, read_word(text, cursor) & top_bases(seeds.shape.length))
-                count = min(count + 1, MAX_CANDIDATES)
-            if x != NONE and rank == 0:
-                if unique:  # The seeds of the rest of this exact match would give the same place.
-                    own, rest = cursor_of(seeds.contigs, x) + offset, length_of(seeds.contigs, x) - offset
-                    rest = min(rest, length - position)
-                    skipped = common_prefix(seeds.contigs.text, own, text, cursor + position, rest)
-                    skipped -= seeds.shape.length
-                elif repeated < REPEATED_SEEDS:
-                    repeated, last_rank = repeated + 1, seeds.shape.extra_slots
-            rank += 1
-        position += skipped
-    return count
+def flag_doubtful(contigs: Sequences, other: U64, found: Candidates, read: int, length: int) -> None:
+    """If one candidate fits the read whole, none needs gaps."""
+    first, count, fits = read * MAX_CANDIDATES, found.counts[read], False
+    for entry in range(first, first + count):
+        own = found.entries[entry]
+        fits |= own.end - own.start == length and is_similar(own)
+    for entry in range(first, first + count):
+        own = found.entries[entry]
+        is_doubtful = clipped_bases(contigs, own, length) >= LEAST_CLIP or not is_similar(own)
+        # A non-base is packed as A, so only the aligner scores it as a mismatch.
+        found.doubtful[entry] = (is_doubtful and not fits) or lies_over_non_base(contigs, other, own, length)
 
 
 @kernel
-def find_candidates(read: int, reads: Sequences, seeds: SeedTable, other: U64, out: Candidates) -> None:
-    """For each read: its candidates. If one fits it whole, none needs gaps."""
-    length, found = reads.length[read], local(MAX_CANDIDATES + 1, Candidate)
-    count = seed_read(seeds, reads.text, reads.start[read], length, found)
-    fits = False
-    for row in range(count):
-        fits |= found[row].end - found[row].start == length and is_similar(found[row])
-    out.counts[read] = count
-    for row in range(MAX_CANDIDATES):
-        entry = read * MAX_CANDIDATES + row
-        out.doubtful[entry] = 0
-        if row < count:
-            out.entries[entry].copy_from(found[row])
-            own = found[row]
-            is_doubtful = clipped_bases(seeds.contigs, own, length) >= LEAST_CLIP or not is_similar(own)
-            # A non-base is packed as A, so only the aligner scores it as a mismatch.
-            is_masked = lies_over_non_base(seeds.contigs, other, own, length)
-            out.doubtful[entry] = (is_doubtful and not fits) or is_masked
+def find_candidates(read: int, reads: Sequences, seeds: SeedTable, other: U64, found: Candidates) -> None:
+    """For each read: a candidate from each seed. A repeated seed gives just one of its places."""
+    text, cursor, length, spare = reads.text, reads.start[read], reads.length[read], local(1, Candidate)
+    candidate, position = spare[0], -1
+    # Any other place lacks `excluding` seeds of the read, of which no two overlap.
+    found.counts[read] = best = excluding = excluding_end = repeats = 0
+    while position < length - seeds.shape.length:
+        position += 1
+        x, offset, unique = look_up_seed(seeds, text, cursor + position)
+        if unique and position >= excluding_end:
+            excluding, excluding_end = excluding + 1, position + seeds.shape.length
+        if x == NONE:
+            continue
+        candidate.contig, candidate.offset = x, offset - position
+        if not is_listed(found, read, candidate):
+            score_diagonal(seeds.contigs, text, cursor, length, candidate)
+            add_candidate(found, read, candidate, read_word(text, cursor) & top_bases(seeds.shape.length))
+            best = max(best, candidate.score)
+        if unique:  # The seeds of the rest of this exact match would give the same place.
+            own = cursor_of(seeds.contigs, x) + offset
+            rest = min(length_of(seeds.contigs, x) - offset, length - position)
+            position += common_prefix(seeds.contigs.text, own, text, cursor + position, rest)
+            position -= seeds.shape.length
+        else:
+            repeats = HAS_COPIES
+    is_sure = MISMATCH_LOSS * excluding > exact_score(length) - best
+    found.repeats[read] = repeats if is_sure or not repeats else HAS_COPIES | IS_UNSURE
+    flag_doubtful(seeds.contigs, other, found, read, length)

@@ -10,7 +10,8 @@ from sortig.compute.kernel.language import I32, I64, U8, atomic_add, helper, ker
 from sortig.io.buckets import BucketStore
 from sortig.mapping.placement import best_place
 from sortig.mapping.reads import ReadBatch, Reads
-from sortig.mapping.seeds import SeedIndex, SeedTable
+from sortig.mapping.seed_index import SeedIndex
+from sortig.mapping.seeds import SeedTable
 from sortig.sequence.cursors import common_prefix, hash_of
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.strands import oriented, twin_of

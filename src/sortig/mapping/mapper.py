@@ -12,21 +12,21 @@ from sortig.io.buckets import BucketStore
 from sortig.mapping import candidates
 from sortig.mapping.aligner import Alignment, Masked, Pairs, align
 from sortig.mapping.candidates import MAX_CANDIDATES, SCORING, Candidate, Candidates, is_similar, overlap_of
-from sortig.mapping.inserts import MAX_INSERT, as_sequenced, pair_hash
+from sortig.mapping.copies import flag_in_repeat, search_copies
+from sortig.mapping.pairs import best_entry, mate_of, salt_of
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
-from sortig.mapping.seeds import SeedIndex, SeedShape, SeedTable
-from sortig.sequence.cursors import hash_of, mismatches
+from sortig.mapping.seed_index import SeedIndex
+from sortig.mapping.seeds import SeedShape, SeedTable
+from sortig.sequence.cursors import mismatches
 from sortig.sequence.prefixes import NONE
-from sortig.sequence.views import Sequences, cursor_of, length_of, views
+from sortig.sequence.views import Sequences, at_least, cursor_of, length_of, select, views
 
-SEEDS, SHORT_READ_SEEDS = SeedShape(21, sampling=3, extra_slots=8), SeedShape(17, sampling=0, extra_slots=8)
+SEEDS, SHORT_READ_SEEDS = SeedShape(21, 3, lists_copies=True), SeedShape(17, 0, lists_copies=True)
 SHORT_READ = 70
 BAND = 16
-LEAST_SCORE = 60
-PAIR_BONUS = 80
-"""For lying near the mate and facing it: eight mismatches. So a pair stays on one strain, as in minimap2."""
-TIE_BITS = 21
+LEAST_PART = 30
+"""An unaligned end of so many bases is mapped by itself, as the other part of a split read."""
 MAPPED, SIMILAR, UNGAPPED = 1, 2, 4
 """An ungapped read fits its whole overlap with the target without gaps, so each of its bases can vote."""
 COUNTERS = 64
@@ -34,7 +34,7 @@ COUNTERS = 64
 
 
 class Places(NamedTuple):
-    """For each piece of a read."""
+    """For each piece of a read, and then for each further part of the split ones."""
 
     cursor: I64
     """Of the aligned part of the target, on the read's strand."""
@@ -77,6 +77,7 @@ def take_alignment(item: int, entries: I64, alignments: Structs[Alignment], foun
     candidate.score, candidate.matches, candidate.edits = aligned.score, aligned.matches, aligned.edits
     candidate.start = window_start(candidate) + aligned.candidate_start
     candidate.end = window_start(candidate) + aligned.candidate_end
+    candidate.query_start, candidate.query_end = aligned.query_start, aligned.query_end
     columns = aligned.matches + aligned.edits
     candidate.has_gaps = (
         columns != candidate.end - candidate.start
@@ -85,50 +86,25 @@ def take_alignment(item: int, entries: I64, alignments: Structs[Alignment], foun
     )
 
 
-@helper
-def mate_of(batch: ReadBatch, read: int) -> int:
-    if read >= 2 * batch.pairs:
-        return NONE
-    is_first = read // batch.gap % 2 == 0
-    return read + batch.gap if is_first else read - batch.gap
-
-
-@helper
-def are_concordant(
-    contigs: Sequences, reads: Sequences, read: int, own: Candidate, mate: int, other: Candidate
-) -> bool:
-    """On opposite strands of one contig and within an insert, whether they face in or out."""
-    x, start = as_sequenced(contigs, reads, read, own.contig, own.offset, flipped=0)
-    y, far = as_sequenced(contigs, reads, mate, other.contig, other.offset, flipped=1)
-    return x == y and max(far + reads.length[mate], start + reads.length[read]) - min(start, far) < MAX_INSERT
-
-
-@helper
-def rank_of(candidate: Candidate, salt: int) -> int:
-    return candidate.score << TIE_BITS | candidates.tie_break_of(candidate, salt)
-
-
 @kernel
 def choose_place(
-    read: int, batch: ReadBatch, contigs: Sequences, found: Candidates, out: Places, mapped: I64
+    read: int,
+    batch: ReadBatch,
+    contigs: Sequences,
+    found: Candidates,
+    out: Places,
+    rest: Sequences,
+    mapped: I64,
 ) -> None:
-    """For each piece of a read: the candidate that makes the best pair. Its mate comes to the same choice."""
-    reads, length, mate = batch.pieces, batch.pieces.length[read], mate_of(batch, read)
-    salt = pair_hash(reads, read, mate) if mate != NONE else hash_of(reads.text, reads.start[read], length)
-    chosen, best = NONE, 0
-    for entry in range(read * MAX_CANDIDATES, read * MAX_CANDIDATES + found.counts[read]):
-        own, with_mate = found.entries[entry], 0
-        for row in range(0 if mate == NONE else found.counts[mate]):
-            other = found.entries[mate * MAX_CANDIDATES + row]
-            if other.score >= LEAST_SCORE:
-                bonus = PAIR_BONUS * are_concordant(contigs, reads, read, own, mate, other)
-                with_mate = max(with_mate, rank_of(other, salt) + (bonus << TIE_BITS))
-        if own.score >= LEAST_SCORE and rank_of(own, salt) + with_mate > best:
-            chosen, best = entry, rank_of(own, salt) + with_mate
-    out.flags[read] = 0
+    """For each piece of a read: its place, and views of its two unaligned ends."""
+    reads, length = batch.pieces, batch.pieces.length[read]
+    chosen, _ = best_entry(batch, contigs, found, read, salt_of(reads, read, mate_of(batch, read)))
+    out.flags[read] = rest.length[2 * read] = rest.length[2 * read + 1] = 0
     if chosen == NONE:
         return
     place = found.entries[chosen]
+    rest.start[2 * read], rest.start[2 * read + 1] = reads.start[read], reads.start[read] + place.query_end
+    rest.length[2 * read], rest.length[2 * read + 1] = place.query_start, length - place.query_end
     out.cursor[read], out.span[read] = cursor_of(contigs, place.contig) + place.start, place.end - place.start
     out.skipped[read] = place.start - place.offset
     first, end = overlap_of(contigs, place, length)
@@ -167,20 +143,37 @@ class MappedReads:
 
 
 def _map_batch(device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64) -> Places:
-    count = len(batch.pieces.length)
+    parts: list[Places] = []
+    while not parts or len(batch.pieces.length):
+        places, rest = _map_pieces(device, batch, seeds, other, mapped)
+        parts.append(places)
+        batch = batch._replace(
+            pieces=select(device, rest, at_least(device, rest, LEAST_PART)), reads=0, pairs=0
+        )
+    return Places._make(map(device.concatenate, zip(*parts, strict=True))) if len(parts) > 1 else places
+
+
+def _map_pieces(
+    device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64
+) -> tuple[Places, Sequences]:
+    count, stage = len(batch.pieces.length), device.recorder.stage
     found = Candidates(
         device.empty(count * MAX_CANDIDATES * len(Candidate.FIELDS), np.int64),
-        device.empty(count, np.uint8),
-        device.empty(count * MAX_CANDIDATES, np.uint8),
+        *(device.empty(count, np.uint8), device.empty(count, np.uint8)),
+        device.zeros(count * MAX_CANDIDATES, np.uint8),
     )
-    with device.recorder.stage("seed", items=count):
+    with stage("seed", items=count):
         device.run(candidates.find_candidates, count, batch.pieces, seeds, other, found)
+        in_repeats = device.flagged(flag_in_repeat, count, batch, seeds.contigs, found)
+    with stage("copies", items=len(in_repeats)):
+        device.run(search_copies, len(in_repeats), in_repeats, batch, seeds, other, found)
         entries = device.nonzero(found.doubtful)
-    with device.recorder.stage("align", items=len(entries)):
+    with stage("align", items=len(entries)):
         _align_doubtful(device, entries, found, batch.pieces, Masked(seeds.contigs, other))
     places = Places(*(device.empty(count, dtype) for dtype in PLACE_DTYPES))
-    device.run(choose_place, count, batch, seeds.contigs, found, places, mapped)
-    return places
+    rest = views(device, batch.pieces.text, 2 * count)
+    device.run(choose_place, count, batch, seeds.contigs, found, places, rest, mapped)
+    return places, rest
 
 
 def _align_doubtful(

@@ -1,62 +1,34 @@
-"""A table of the contigs' sampled k-mers. A slot is one word, and the contigs' own bases confirm a match.
+"""A table of the contigs' sampled k-mers. A slot is one word, and the contigs' own bases confirm a match."""
 
-If the table of all seeds does not fit, a few batches of queries at a time get a table of just those seeds
-that they may look up. The answers are the same.
-"""
-
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from sortig.compute.device.base import Device
-from sortig.compute.device.offsets import owner_of
-from sortig.compute.kernel.language import (
-    I64,
-    U64,
-    atomic_add,
-    atomic_cas,
-    atomic_max,
-    helper,
-    kernel,
-    lsr,
-    mulhi,
-)
-from sortig.mapping.reads import Reads
-from sortig.sequence.bits import bit_at, set_bit
-from sortig.sequence.cursors import read_word
+from sortig.compute.kernel.language import I64, U64, helper, lsr, mulhi
+from sortig.sequence.cursors import first_position, read_word
 from sortig.sequence.packed import mix, reverse_complement
 from sortig.sequence.prefixes import EMPTY, NONE, next_slot
-from sortig.sequence.strands import flipped_if, oriented
-from sortig.sequence.views import Sequences, chunk_offsets, cursor_of, length_of
+from sortig.sequence.strands import twin_of
+from sortig.sequence.views import Sequences, cursor_of, length_of
 
-CHUNK = 64
-COUNTERS = 256
-"""Seeds are counted in several places, so that items seldom wait for each other."""
-LEAST_SLOTS_PER_SEED, MOST_SLOTS_PER_SEED = 1.4, 2
-WHOLE_TABLE_SHARE = 0.75
-FILTER_BITS_PER_BASE = 2
-BYTES_PER_QUERY_BASE = 4
-"""Of a table and its filter, if a quarter of the queries' k-mers are seeds of the contigs."""
 REPEATED = 1
-RANK_BITS = 4
-MAX_PLACE_BITS = 62 - RANK_BITS
-RANK_STEP = 0x1E3779B97F4A7C15
+MAX_PLACE_BITS = 58
 
 
 class SeedShape(NamedTuple):
     length: int
     sampling: int
     """A k-mer is a seed if these bits of its hash are 0, so a read skips the rest without touching memory."""
-    extra_slots: int
-    """Extra hash slots for a seed that occurs more than once. The slot of rank 0 holds its greatest place."""
+    lists_copies: bool
+    """Whether a seed that occurs more than once keeps all its places, and not only the greatest."""
 
 
-LONG_SEEDS = SeedShape(31, sampling=3, extra_slots=0)
+LONG_SEEDS = SeedShape(31, sampling=3, lists_copies=False)
 
 
 class SeedTable(NamedTuple):
-    """A slot is EMPTY or, from the top: bits of the hash | rank | oriented contig | offset | REPEATED."""
+    """A slot is EMPTY or, from the top: bits of the hash | place | REPEATED.
+
+    A place is an oriented contig and an offset. With `copies`, a REPEATED slot has its list's number instead.
+    """
 
     contigs: Sequences
     shape: SeedShape
@@ -66,15 +38,10 @@ class SeedTable(NamedTuple):
     """Those of the contig and the offset."""
     overlap: int
     """How many bases at a contig's end it may share with its neighbours."""
-
-
-class Selection(NamedTuple):
-    """Which seeds go into a table."""
-
-    chunks: I64
-    min_length: int
-    filter: U64
-    """A bit for each hash that is wanted; empty for all."""
+    copies: I64
+    """A list of places for each repeated seed, in the order of the contigs' text. It may be empty."""
+    bounds: I64
+    """Each list's start, then the last one's end."""
 
 
 @helper
@@ -88,180 +55,69 @@ def seed_at(shape: SeedShape, text: U64, cursor: int) -> tuple[int, int, int]:
 
 
 @helper
-def tag_of(seeds: SeedTable, code: int, rank: int) -> int:
-    return (lsr(code, 8) << RANK_BITS | rank) & lsr(-1, seeds.place_bits + 2)
+def tag_of(seeds: SeedTable, code: int) -> int:
+    return lsr(code, 8) & lsr(-1, seeds.place_bits + 2)
 
 
 @helper
-def home_slot(seeds: SeedTable, code: int, rank: int) -> int:
-    return mulhi(code + rank * RANK_STEP, len(seeds.slots))
+def payload_of(seeds: SeedTable, entry: int) -> int:
+    return entry >> 1 & (1 << seeds.place_bits) - 1
 
 
 @helper
-def place_in(seeds: SeedTable, entry: int) -> tuple[int, int]:
-    """The oriented contig that spells an entry's seed, and the offset there."""
-    place = entry >> 1 & (1 << seeds.place_bits) - 1
-    return place >> seeds.offset_bits, place & (1 << seeds.offset_bits) - 1
+def place_in(seeds: SeedTable, entry: int) -> int:
+    """The entry's place, or the last of its list."""
+    if entry & REPEATED and len(seeds.copies):
+        return seeds.copies[seeds.bounds[payload_of(seeds, entry) + 1] - 1]
+    return payload_of(seeds, entry)
+
+
+@helper
+def unpack_place(seeds: SeedTable, place: int, reverse: int = 0) -> tuple[int, int]:
+    """The oriented contig that spells a seed, or its `reverse` complement, and the offset there."""
+    x, offset = place >> seeds.offset_bits, place & (1 << seeds.offset_bits) - 1
+    if reverse:
+        return twin_of(x), length_of(seeds.contigs, x) - seeds.shape.length - offset
+    return x, offset
+
+
+@helper
+def position_of(seeds: SeedTable, place: int) -> int:
+    """Where in the contigs' text the seed starts."""
+    x, offset = unpack_place(seeds, place)
+    return first_position(cursor_of(seeds.contigs, x) + offset, seeds.shape.length)
 
 
 @helper
 def holds_seed(seeds: SeedTable, entry: int, seed: int, tag: int) -> bool:
     if entry >> seeds.place_bits + 1 != tag:
         return False
-    x, offset = place_in(seeds, entry)
+    x, offset = unpack_place(seeds, place_in(seeds, entry))
     word = read_word(seeds.contigs.text, cursor_of(seeds.contigs, x) + offset)
     return lsr(word, 64 - 2 * seeds.shape.length) == seed
 
 
 @helper
-def filter_bit(bits: U64, code: int) -> int:
-    """From the hash's low half: the high one chooses the slot."""
-    return mulhi(code << 30 | lsr(code, 34), 64 * len(bits))
-
-
-@kernel
-def add_seeds_to_filter(query: int, queries: Sequences, shape: SeedShape, bits: U64) -> None:
-    """For each query: set the bit of each of its seeds."""
-    for offset in range(queries.length[query] - shape.length + 1):
-        _, code, _ = seed_at(shape, queries.text, queries.start[query] + offset)
-        if code & shape.sampling == 0:
-            set_bit(bits, filter_bit(bits, code))
-
-
-@helper
-def enter_slot(seeds: SeedTable, seed: int, code: int, rank: int, place: int) -> int:
-    """A slot keeps its greatest place, whichever item comes first. Returns the place that lost, or NONE."""
-    tag = tag_of(seeds, code, rank)
-    entry = (tag << seeds.place_bits | place) << 1
-    slot = home_slot(seeds, code, rank)
-    held = atomic_cas(seeds.slots, slot, EMPTY, entry)
-    while held != EMPTY and not holds_seed(seeds, held, seed, tag):
+def find_slot(seeds: SeedTable, seed: int, code: int) -> int:
+    """The one that holds the seed, or else an empty one."""
+    slot, tag = mulhi(code, len(seeds.slots)), tag_of(seeds, code)
+    while seeds.slots[slot] != EMPTY and not holds_seed(seeds, seeds.slots[slot], seed, tag):
         slot = next_slot(seeds.slots, slot)
-        held = atomic_cas(seeds.slots, slot, EMPTY, entry)
-    if held == EMPTY:
-        return NONE
-    held = atomic_max(seeds.slots, slot, max(held, entry) | REPEATED)
-    return min(held, entry) >> 1 & (1 << seeds.place_bits) - 1
+    return slot
 
 
 @helper
-def insert_seed(seeds: SeedTable, seed: int, code: int, place: int) -> None:
-    """Which places share a slot differs by seed, so a read's seeds together find most copies of a repeat."""
-    lost = enter_slot(seeds, seed, code, 0, place)
-    if lost != NONE and seeds.shape.extra_slots:
-        enter_slot(seeds, seed, code, 1 + mulhi(mix(code + lost), seeds.shape.extra_slots), lost)
-
-
-@kernel
-def insert_seeds(item: int, seeds: SeedTable, selection: Selection, counts: I64) -> None:
-    """For each chunk of a contig: insert its seeds, or count them if the table has no slots yet."""
-    contig = owner_of(selection.chunks, item)
-    length = seeds.contigs.length[contig]
-    if length < selection.min_length:
-        return
-    last = length - seeds.shape.length
-    first = (item - selection.chunks[contig]) * CHUNK
-    count = 0
-    for offset in range(first, min(first + CHUNK, last + 1)):
-        seed, code, reverse = seed_at(seeds.shape, seeds.contigs.text, seeds.contigs.start[contig] + offset)
-        if code & seeds.shape.sampling or (
-            len(selection.filter) and not bit_at(selection.filter, filter_bit(selection.filter, code))
-        ):
-            continue
-        count += 1
-        if len(seeds.slots):
-            place = oriented(contig, reverse) << seeds.offset_bits
-            insert_seed(seeds, seed, code, place | (last - offset if reverse else offset))
-    if not len(seeds.slots):
-        atomic_add(counts, (item >> 5) % COUNTERS, count)
-
-
-@helper
-def look_up_seed(seeds: SeedTable, text: U64, cursor: int, rank: int = 0) -> tuple[int, int, int]:
-    """The oriented contig that spells the seed at the cursor, or NONE; the offset; whether no other does."""
+def look_up_seed(seeds: SeedTable, text: U64, cursor: int) -> tuple[int, int, int]:
+    """An oriented contig with the k-mer, or NONE; the offset; whether it is a seed of no other place."""
     seed, code, reverse = seed_at(seeds.shape, text, cursor)
     if code & seeds.shape.sampling:
         return NONE, 0, 0
-    slot = home_slot(seeds, code, rank)
-    while seeds.slots[slot] != EMPTY:
-        entry = seeds.slots[slot]
-        if holds_seed(seeds, entry, seed, tag_of(seeds, code, rank)):
-            x, offset = place_in(seeds, entry)
-            if reverse:
-                offset = length_of(seeds.contigs, x) - seeds.shape.length - offset
-            return flipped_if(x, reverse), offset, entry & REPEATED == 0
-        slot = next_slot(seeds.slots, slot)
-    return NONE, 0, 0
-
-
-def query_parts(device: Device, queries: Sequences) -> Iterator[tuple[slice, Sequences]]:
-    """As many at a time as there is room to make a table for."""
-    parts = device.slices_by(device.offsets(queries.length)[0], BYTES_PER_QUERY_BASE)
-    return ((part, queries.part(part)) for part, _ in parts)
+    entry = seeds.slots[find_slot(seeds, seed, code)]
+    if entry == EMPTY:
+        return NONE, 0, 1
+    x, offset = unpack_place(seeds, place_in(seeds, entry), reverse)
+    return x, offset, entry & REPEATED == 0
 
 
 def place_bits_of(longest: int, contigs: int) -> int:
     return longest.bit_length() + (2 * contigs).bit_length()
-
-
-class SeedIndex:
-    """The seeds of the contigs of `min_length` or more."""
-
-    def __init__(
-        self,
-        device: Device,
-        contigs: Sequences,
-        *,
-        overlap: int,
-        min_length: int,
-        shape: SeedShape = LONG_SEEDS,
-    ) -> None:
-        self._device, self.contigs = device, contigs
-        self._bytes_per_query_base = 4 * BYTES_PER_QUERY_BASE // (shape.sampling + 1)
-        longest = device.maximum(contigs.length)
-        offset_bits, place_bits = longest.bit_length(), place_bits_of(longest, len(contigs.length))
-        self._empty = SeedTable(contigs, shape, device.empty(0, np.int64), offset_bits, place_bits, overlap)
-        chunks, self._chunks = chunk_offsets(device, contigs.length, CHUNK, skipped=shape.length - 1)
-        self._all = Selection(chunks, min_length, device.empty(0, np.uint64))
-        self._seeds = self._count(self._all)
-        fits = 8 * LEAST_SLOTS_PER_SEED * self._seeds <= device.room() * WHOLE_TABLE_SHARE
-        self._whole = self._table(self._all, self._seeds) if fits else None
-        self._latest: tuple[range, SeedTable] = range(0), self._empty
-
-    def table_for(self, queries: Sequences) -> SeedTable:
-        """It answers for the seeds of these queries."""
-        return self._whole or self._partial_table([queries], self._device.offsets(queries.length)[1])
-
-    def table_for_batch(self, reads: Reads, number: int) -> SeedTable:
-        """The same for a batch. A table costs a pass over the contigs, so it serves the next ones too."""
-        if self._whole:
-            return self._whole
-        if number not in self._latest[0]:
-            self._latest = range(0), self._empty
-            count = max(self._device.room() * 3 // 4 // (self._bytes_per_query_base * reads.batch_bases), 1)
-            numbers = range(number, min(number + count, len(reads)))
-            queries = (reads[number].pieces for number in numbers)
-            self._latest = numbers, self._partial_table(queries, len(numbers) * reads.batch_bases)
-        return self._latest[1]
-
-    def _partial_table(self, batches: Iterable[Sequences], bases: int) -> SeedTable:
-        device = self._device
-        with device.recorder.stage("seeds", items=bases):
-            # With several bits for each seed of the contigs, few pass by chance.
-            bits = FILTER_BITS_PER_BASE * bases + 4 * self._seeds
-            selection = self._all._replace(filter=device.zeros(bits // 64 + 1, np.uint64))
-            for own in batches:
-                device.run(add_seeds_to_filter, len(own.length), own, self._empty.shape, selection.filter)
-            return self._table(selection, self._count(selection))
-
-    def _count(self, selection: Selection) -> int:
-        counts = self._device.zeros(COUNTERS, np.int64)
-        self._device.run(insert_seeds, self._chunks, self._empty, selection, counts)
-        return int(self._device.download(counts).sum())
-
-    def _table(self, selection: Selection, seeds: int) -> SeedTable:
-        device = self._device
-        slots = min(max(device.room() // 16, int(LEAST_SLOTS_PER_SEED * seeds)), MOST_SLOTS_PER_SEED * seeds)
-        table = self._empty._replace(slots=device.full(slots + 1, EMPTY, np.int64))
-        device.run(insert_seeds, self._chunks, table, selection, device.empty(0, np.int64))
-        return table
