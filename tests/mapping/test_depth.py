@@ -157,6 +157,56 @@ def test_reads_go_to_the_strain_that_they_are_of(tmp_path, engine):
     assert study.depths("b") == pytest.approx([0, 20], abs=1.5)
 
 
+@pytest.mark.parametrize("copies", [7, 50, 1000])
+def test_identical_copies_share_the_reads_whatever_their_order(tmp_path, engine, copies):
+    contig = GENOME[:700]
+    pairs = read_pairs(contig, 8 * copies)
+    depths = Study(tmp_path, [contig] * copies, {"a": pairs}, engine).depths()
+    (whole,) = Study(tmp_path, [contig], {"a": pairs}, engine).depths()
+    assert sum(depths) == pytest.approx(whole, rel=0.01)
+    assert min(depths) > 2
+    assert mean(depths[: copies // 2]) == pytest.approx(mean(depths[copies // 2 :]), rel=0.25)
+    assert variance(depths) < 4
+
+
+@pytest.mark.parametrize(("strains", "rate"), [(30, 0.002), (100, 0.01), (400, 0.005)])
+def test_a_pair_goes_to_the_strains_that_fit_it_best(tmp_path, engine, strains, rate):
+    rng = random.Random(strains)
+    catalogue = [with_errors(rng, GENOME[:2000], rate) for _ in range(strains)]
+    present = catalogue[at := 2 * strains // 3]
+    starts = [rng.randrange(100, 1600) for _ in range(600)]
+    mates = [(present[start : start + 100], present[start + 200 : start + 300]) for start in starts]
+    fits = [[one in strain and two in strain for strain in catalogue] for one, two in mates]
+    pairs = [(one, reverse_complement(two)) for one, two in mates]
+    depths = Study(tmp_path, catalogue, {"a": pairs}, engine).depths()
+    assert depths[at] == pytest.approx(sum(200 / 1850 / sum(own) for own in fits), rel=0.1)
+    assert not any(depth for depth, *own in zip(depths, *fits, strict=True) if not any(own))
+
+
+def test_each_part_of_a_split_read_counts(tmp_path, engine):
+    ring, other = GENOME[:1000], GENOME[2000:3000]
+    reads = [ring[-120:] + ring[:130], ring[300:400] + reverse_complement(other[500:640])]
+    study = Study(tmp_path, [ring, other], {"a": reads}, engine)
+    assert study.depths() == pytest.approx([(45 + 55 + 100) / 850, 140 / 850], abs=0.01)
+    assert study.mapping[0]["mapped"] == "2"
+
+
+@pytest.mark.parametrize(("first", "second"), [(150, 150), (100, 100), (101, 76)])
+def test_fused_mates_give_the_depth_and_the_contig_of_the_pairs(tmp_path, engine, first, second):
+    pairs = [(one[:first], two[:second]) for one, two in read_pairs(GENOME, 40, length=150, insert=400)]
+    study = Study(tmp_path, [GENOME], {"a": pairs, "b": ["".join(pair) for pair in pairs]}, engine)
+    assert study.depths("b") == pytest.approx(study.depths("a"), rel=0.01)
+    assert ["holds two mates" in warning for warning in study.warnings] == [True]
+    (contig,) = assemble_reads(study.files["b"], engine=engine).contigs.values()
+    assert len(contig) > 0.98 * len(GENOME)
+
+
+def test_long_single_reads_are_not_taken_for_fused_mates(tmp_path, engine):
+    reads = [read for pair in read_pairs(GENOME, 40, length=250, insert=500) for read in pair]
+    amplicons = [with_errors(random.Random(seed), GENOME[:300], 0.01) for seed in range(2000)]
+    assert not Study(tmp_path, [GENOME], {"a": reads, "b": amplicons}, engine).warnings
+
+
 def test_adapter_is_trimmed_before_mapping(tmp_path, engine):
     reads = [GENOME[at : at + 66] + ADAPTER for at in range(0, 2000, 10)]
     target = [GENOME[:2100], FLANKS[0][:300] + GENOME[1000:1066] + ADAPTER + FLANKS[0][300:600]]

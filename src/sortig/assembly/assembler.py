@@ -37,6 +37,7 @@ from sortig.graph.counted import WANTED_BYTES_PER_BASE, counted_unitigs
 from sortig.graph.links import Graph
 from sortig.io.folders import Folder
 from sortig.mapping.artifacts import trim_reads
+from sortig.mapping.fused_mates import joint_stretches, unfused
 from sortig.mapping.inserts import PairSample
 from sortig.mapping.libraries import Library, open_libraries
 from sortig.mapping.reads import Reads
@@ -56,8 +57,12 @@ class ReadSource(NamedTuple):
 
     packed: Pooled
     libraries: list[Library]
-    ks: list[int]
     settings: AssemblySettings
+
+    @property
+    def ks(self) -> list[int]:
+        longest = max(max(own.fused_at, own.longest - own.fused_at) for own in self.libraries)
+        return self.settings.k_list or [k for k in USUAL_KS if k < longest + 20 or k == USUAL_KS[0]]
 
 
 def assemble(
@@ -71,12 +76,12 @@ def assemble(
     packed = Pool([own.reference for own in datasets]) if len(datasets) > 1 else datasets[0].packed
     folder, files = Folder.temporary(engine.tmp_dir), [file for own in datasets for file in own.files]
     libraries = open_libraries(packed, files, engine.recorder, product="contigs")
-    source = ReadSource(packed, libraries, choose_ks(settings, libraries), settings)
+    source = ReadSource(packed, libraries, settings)
     with Checkpoint(
         checkpoint_at,
         reads=packed.fingerprint,
         layout=[(library.paired, library.starts) for library in libraries],
-        ks=source.ks,
+        ks=settings.k_list,
         min_count=settings.assembly_min_count,
         trim=settings.trim,
         variants=settings.variants,
@@ -91,12 +96,14 @@ def assemble(
 
 
 def _assemble(device: Device, source: ReadSource, checkpoint: Checkpoint, name: str, folder: Folder) -> None:
-    (packed, libraries, ks, settings), recorder = source, device.recorder
+    (packed, libraries, settings), recorder = source, device.recorder
     with recorder.stage("trim", items=packed.size):
+        libraries = [unfused(device, packed, library) for library in libraries]
         trimming = trim_reads(device, packed, libraries, trim=settings.trim)
+    source = source._replace(libraries=libraries)
     assembler = _Assembler(device, source, trimming.excluded, checkpoint)
     checkpoint.save(device, assembler.graph, assembler.survey)
-    for k in ks[ks.index(assembler.graph.k) + 1 :]:
+    for k in source.ks[source.ks.index(assembler.graph.k) + 1 :]:
         assembler.carry_to(k)
         assembler.clean()
         checkpoint.save(device, assembler.graph, assembler.survey)
@@ -112,17 +119,12 @@ def _assemble(device: Device, source: ReadSource, checkpoint: Checkpoint, name: 
         contig_figures(contigs, survey.genome_size),
         **pair_figures(libraries, mapped.pairings),
         reads_mapped=round(mapped.reads / count, 4),
-        reads_trimmed=round(trimming.reads_trimmed / count, 4),
+        reads_trimmed=round(trimming.trimmed_share, 4),
         adapter=trimming.adapter,
-        spectrum={"k": ks[0], "histogram": survey.spectrum},
+        spectrum={"k": source.ks[0], "histogram": survey.spectrum},
     )
     for warning in chain(pair_warnings(libraries, mapped.pairings), contig_warnings(contigs)):
         recorder.warn(warning)
-
-
-def choose_ks(settings: AssemblySettings, libraries: list[Library]) -> list[int]:
-    longest = max(library.longest for library in libraries)
-    return settings.k_list or [k for k in USUAL_KS if k < longest + 20 or k == USUAL_KS[0]]
 
 
 @kernel
@@ -161,6 +163,7 @@ class _Assembler:
         device, k = self._device, source.ks[0]
         table = TableSettings("counts", k, canonical=True, min_count=source.settings.assembly_min_count)
         with device.recorder.stage(f"k{k}"):
+            excluded = excluded.plus(joint_stretches(source.libraries))
             unitigs = counted_unitigs(device, source.packed, table, histogram, excluded)
             device.run(scale_counts, len(unitigs.weight), unitigs.weight)
             return link(device, *unitigs, k)

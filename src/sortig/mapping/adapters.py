@@ -8,14 +8,13 @@ Overlapping mates show an adapter that no list has. Single reads are searched fo
 """
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, atomic_add, helper, kernel, popcount
-from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.mapping.libraries import Library, RecordBatch, sample_records
 from sortig.sequence.cursors import differing, mismatches, reverse_cursor
 from sortig.sequence.packed import top_bases, word_at
 from sortig.sequence.pool import Pooled
@@ -38,7 +37,6 @@ SINGLE_READ_BASES = 4
 FREQUENT_SHARE = 0.01
 LEAST_OVERLAP = 20
 MOST_ADAPTERS = 4
-SAMPLE_PARTS, SAMPLE_BASES = 8, 1 << 21
 LEAST_LEARNT_FROM, LEAST_LEARNT_SHARE, LEAST_INSERT_SIZES = 10, 0.3, 3
 DIGITS = str.maketrans("ACGT", "0123")
 
@@ -130,31 +128,22 @@ def choose_adapters(
 
 def detect_adapters(device: Device, dataset: Pooled, library: Library) -> dict[str, float]:
     """The adapters in a sample of the library, commonest first, each with the share of reads that have it."""
-    parts = list(library.parts(SAMPLE_BASES))
-    chosen = sorted({len(parts) * part // SAMPLE_PARTS for part in range(SAMPLE_PARTS)})
-    sample = [parts[at] for at in chosen if parts]
     candidates = list(COMMON_ADAPTERS)
-    for learnt in _learn_adapters(device, dataset, library, sample):
+    for learnt in _learn_adapters(device, dataset, library) if library.paired else []:
         candidates += [] if learnt.startswith(tuple(candidates)) else [learnt]
     adapters = upload_adapters(device, candidates, ADAPTER_BASES - 1)
     counts, reads = device.zeros(len(candidates), np.int64), 0
-    for batch in _batches(device, dataset, library, sample):
+    for batch in sample_records(device, dataset, library):
         device.run(count_adapters, len(batch.records.length), batch.records, adapters, counts)
         reads += len(batch.records.length)
     found = +Counter(dict(zip(candidates, device.download(counts).tolist(), strict=True)))
     return {adapter: count / reads for adapter, count in found.most_common(MOST_ADAPTERS)}
 
 
-def _batches(device: Device, dataset: Pooled, library: Library, sample: list[range]) -> Iterator[RecordBatch]:
-    for part in sample:
-        for pairs in device.slices(-(-len(part) // 2), 8 * max(library.longest, 64)):
-            yield load_records(device, dataset, library, part[2 * pairs.start : 2 * pairs.stop])
-
-
-def _learn_adapters(device: Device, dataset: Pooled, library: Library, sample: list[range]) -> list[str]:
+def _learn_adapters(device: Device, dataset: Pooled, library: Library) -> list[str]:
     """What many overlapping mates read after inserts of different sizes. A tandem repeat is no adapter."""
     tails, inserts = [np.empty((0, 2), np.uint64)], [np.empty(0, np.int32)]
-    for batch in _batches(device, dataset, library, sample if library.paired else []):
+    for batch in sample_records(device, dataset, library):
         words, sizes = device.empty(2 * batch.pairs, np.uint64), device.empty(batch.pairs, np.int32)
         device.run(read_past_insert, batch.pairs, batch, words, sizes)
         found = device.download(sizes) > 0

@@ -37,8 +37,8 @@ COUNTERS = 64
 
 class Trimming(NamedTuple):
     excluded: Exclusions
-    reads_trimmed: int
-    """Of an adapter or of poly-G."""
+    trimmed_share: float
+    """Of the reads that lose an adapter or poly-G."""
     adapter: str
     """The commonest, or empty."""
 
@@ -133,7 +133,7 @@ def trim_reads(device: Device, dataset: Pooled, libraries: list[Library], *, tri
     """Without `trim`, only fold-backs and records that are too long are left out."""
     stretches = [_whole_records(span for library in libraries for span in library.too_long)]
     trimmed, with_adapter = device.zeros(COUNTERS, np.int64), Counter[str]()
-    done, total = 0, sum(library.count for library in libraries)
+    done, total = 0, sum(library.count * library.reads_per_record for library in libraries)
     for library in libraries:
         adapters, shares = choose_adapters(device, dataset, library, trim=trim)
         with_adapter.update({adapter: round(share * library.count) for adapter, share in shares.items()})
@@ -147,7 +147,8 @@ def trim_reads(device: Device, dataset: Pooled, libraries: list[Library], *, tri
             del batch, cuts
             device.recorder.advance(done := done + reads, total)
     commonest = max(with_adapter, key=with_adapter.__getitem__, default="")
-    return Trimming(Exclusions(np.concatenate(stretches)), int(device.download(trimmed).sum()), commonest)
+    share = int(device.download(trimmed).sum()) / max(total, 1)
+    return Trimming(Exclusions(np.concatenate(stretches)), share, commonest)
 
 
 def _whole_records(spans: Iterable[tuple[int, int]]) -> np.ndarray:

@@ -90,7 +90,8 @@ def _note_seeds(search: Search, side: int) -> None:
                 own.ceiling, absent_end = own.ceiling - MISMATCH_LOSS, position + table.shape.length
             continue
         if entry & REPEATED:
-            first, end = table.bounds[payload_of(table, entry)], table.bounds[payload_of(table, entry) + 1]
+            first = payload_of(table, entry) + 1
+            end = first + table.copies[first - 1]
         seed = search.seeds[side * STRETCHES + position * STRETCHES // (length - table.shape.length + 1)]
         if seed.position == NONE or end - first < seed.end - seed.first:
             seed.position, seed.reverse, seed.first, seed.end, seed.is_spent = (
@@ -222,7 +223,7 @@ def _start(search: Search, read: int, mate: int) -> int:
             exact += candidates.exact_score(search.reads.length[search.sides[side].read]) + PAIR_BONUS
     rarest = search.seeds[_rarest(search)]
     if rarest.end - rarest.first == MOST_COPIES:
-        # Every read's first candidate is the last copy, which would win too often against a small sample.
+        # Every read's first candidate is the first copy, which would win too often against a small sample.
         found.counts[read] = found.counts[max(mate, read)] = 0
     for side in range(2):
         own = search.sides[side]

@@ -20,6 +20,7 @@ MAX_READ_LENGTH = 1000
 MOST_SKIPPED_SHARE = 0.1
 """Of a dataset's bases, in records that are too long."""
 RECORDS_AT_ONCE = 1 << 22
+SAMPLE_PARTS, SAMPLE_BASES = 8, 1 << 21
 FOR_LONG_READS = {
     "contigs": "ask for `unitigs`, or use a long-read assembler",
     "depth": "make a genome the study's target, and map long reads with a long-read mapper",
@@ -37,10 +38,17 @@ class Library:
     """Of the reads that are not too long."""
     too_long: list[tuple[int, int]]
     """The start and the end of each other record, in the dataset."""
+    fused_at: int = 0
+    """If each record holds both mates: where the second starts."""
 
     @property
     def count(self) -> int:
+        """Of records."""
         return sum(file.count for file in self.files)
+
+    @property
+    def reads_per_record(self) -> int:
+        return 2 if self.fused_at else 1
 
     @property
     def name(self) -> str:
@@ -118,11 +126,14 @@ def _long_records(file: Records, start: int) -> tuple[int, list[tuple[int, int]]
 
 
 @kernel
-def view_records(read: int, bounds: I64, shift: int, records: Sequences) -> None:
-    """For each record: a view of its bases, or of none if it is too long."""
-    length = bounds[read + 1] - bounds[read]
-    records.start[read] = bounds[read] + shift
-    records.length[read] = length if length <= MAX_READ_LENGTH else 0
+def view_records(record: int, bounds: I64, shift: int, fused_at: int, reads: Sequences) -> None:
+    """For each record: a view of its bases, or of none if it is too long. Fused mates get one each."""
+    start, length = bounds[record] + shift, bounds[record + 1] - bounds[record]
+    length, read = length if length <= MAX_READ_LENGTH else 0, 2 * record if fused_at else record
+    first = min(fused_at, length) if fused_at else length
+    reads.start[read], reads.length[read] = start, first
+    if fused_at:
+        reads.start[read + 1], reads.length[read + 1] = start + first, length - first
 
 
 def load_records(
@@ -132,8 +143,10 @@ def load_records(
     for file, start in zip(library.files, library.starts, strict=True):
         bounds = file.bounds(part.start, len(part))
         first, end = (start + int(bounds[0])) // 64, -(-(start + int(bounds[-1])) // 64)
-        own = views(device, device.upload(dataset.bases[2 * first : 2 * end]), len(part))
-        device.run(view_records, len(part), device.upload(bounds), start - 64 * first, own)
+        own = views(
+            device, device.upload(dataset.bases[2 * first : 2 * end]), len(part) * library.reads_per_record
+        )
+        device.run(view_records, len(part), device.upload(bounds), start - 64 * first, library.fused_at, own)
         views_by_file.append(own)
         shifts.append(64 * (first - sum(map(len, masks))))
         masks.append(excluded.added_to(device, device.upload(dataset.other[first:end]), first))
@@ -142,3 +155,11 @@ def load_records(
     stride, gap = (1, pairs) if len(library.files) == 2 else (2, 1)
     other = device.concatenate(masks)
     return RecordBatch(records, other, pairs, stride, gap, device.upload(np.array(shifts)))
+
+
+def sample_records(device: Device, dataset: Pooled, library: Library) -> Iterator[RecordBatch]:
+    """Evenly spaced parts of the library, which are the same in any memory."""
+    parts = list(library.parts(SAMPLE_BASES))
+    for at in sorted({len(parts) * part // SAMPLE_PARTS for part in range(SAMPLE_PARTS) if parts}):
+        for pairs in device.slices(-(-len(parts[at]) // 2), 8 * max(library.longest, 64)):
+            yield load_records(device, dataset, library, parts[at][2 * pairs.start : 2 * pairs.stop])

@@ -130,13 +130,14 @@ class MappedReads:
     def __init__(self, device: Device, reads: Reads, index: SeedIndex, other: U64) -> None:
         """`other` is the mask of the target's non-bases, or empty."""
         self._store = BucketStore(device, PLACE_DTYPES, len(reads), allowance=device.room() // 8)
-        mapped = device.zeros(COUNTERS, np.int64)
-        for number, batch in enumerate(reads):
-            self._store.put_in(
-                number, _map_batch(device, batch, index.table_for_batch(reads, number), other, mapped)
-            )
-        self.count = int(device.download(mapped).sum())
-        """Of the reads that map, whatever their identity."""
+        mapped = [device.zeros(COUNTERS, np.int64) for _ in reads.libraries]
+        for at, batch in enumerate(reads):
+            places = _map_batch(device, batch, index.table_for_batch(reads, at), other, mapped[batch.library])
+            self._store.put_in(at, places)
+            del places
+        counts = (int(device.download(own).sum()) for own in mapped)
+        self.count = sum(next(counts) // library.reads_per_record for library in reads.libraries)
+        """Of the records that map, whatever their identity."""
 
     def __iter__(self) -> Iterator[Places]:
         return (Places(*self._store.columns(number)) for number in range(self._store.sizes.shape[1]))

@@ -91,7 +91,9 @@ class Reads:
         """`reserved` bytes of what is free now are left to later stages."""
         self.libraries, self._device = libraries, device
         self.count = sum(library.count for library in libraries)
-        self.mean_length = sum(file.bases for library in libraries for file in library.files) // self.count
+        """Of records."""
+        bases = sum(file.bases for library in libraries for file in library.files)
+        self.mean_length = bases // max(sum(own.count * own.reads_per_record for own in libraries), 1)
         free = max(device.room() * 4 // 3 - reserved, device.room() // 4)
         self.batch_bases = min(max(free // BUDGET_PER_BATCH_BASE, MIN_BATCH_BASES), MAX_BATCH_BASES)
         parts = [(at, part) for at, own in enumerate(libraries) for part in own.parts(self.batch_bases)]

@@ -8,6 +8,7 @@ from sortig.errors import SortigError
 from sortig.io.folders import Folder
 from sortig.mapping.artifacts import trim_reads
 from sortig.mapping.depth import Depths, measure_depth
+from sortig.mapping.fused_mates import unfused
 from sortig.mapping.libraries import Library, open_libraries
 from sortig.mapping.mapper import MappedReads, index_target
 from sortig.mapping.reads import Reads
@@ -58,6 +59,7 @@ def _map(
     """Each record's depth, and how many reads map."""
     recorder = device.recorder
     with recorder.stage("trim", items=sample.size):
+        libraries = [unfused(device, sample, library) for library in libraries]
         excluded = trim_reads(device, sample, libraries, trim=trim).excluded
     with recorder.stage("target", items=target.packed.size):
         starts, lengths = target.bounds[:-1], np.diff(target.bounds).astype(np.int32)

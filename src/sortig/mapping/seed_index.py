@@ -138,7 +138,7 @@ class SeedIndex:
         longest = device.maximum(contigs.length)
         offset_bits, place_bits = longest.bit_length(), place_bits_of(longest, len(contigs.length))
         none = device.empty(0, np.int64)
-        self._empty = SeedTable(contigs, shape, none, offset_bits, place_bits, overlap, none, none)
+        self._empty = SeedTable(contigs, shape, none, offset_bits, place_bits, overlap, none)
         chunks, self._chunks = chunk_offsets(device, contigs.length, CHUNK, skipped=shape.length - 1)
         self._all = Selection(chunks, min_length, device.empty(0, np.uint64))
         self._seeds = self._count(self._all)

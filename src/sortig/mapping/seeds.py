@@ -27,7 +27,7 @@ LONG_SEEDS = SeedShape(31, sampling=3, lists_copies=False)
 class SeedTable(NamedTuple):
     """A slot is EMPTY or, from the top: bits of the hash | place | REPEATED.
 
-    A place is an oriented contig and an offset. With `copies`, a REPEATED slot has its list's number instead.
+    A place is an oriented contig and an offset. With `copies`, a REPEATED slot has its list's start instead.
     """
 
     contigs: Sequences
@@ -39,9 +39,7 @@ class SeedTable(NamedTuple):
     overlap: int
     """How many bases at a contig's end it may share with its neighbours."""
     copies: I64
-    """A list of places for each repeated seed, in the order of the contigs' text. It may be empty."""
-    bounds: I64
-    """Each list's start, then the last one's end."""
+    """Empty, or a list for each repeated seed: its size, then its places in the order of the text."""
 
 
 @helper
@@ -66,9 +64,9 @@ def payload_of(seeds: SeedTable, entry: int) -> int:
 
 @helper
 def place_in(seeds: SeedTable, entry: int) -> int:
-    """The entry's place, or the last of its list."""
+    """The entry's place, or the first of its list."""
     if entry & REPEATED and len(seeds.copies):
-        return seeds.copies[seeds.bounds[payload_of(seeds, entry) + 1] - 1]
+        return seeds.copies[payload_of(seeds, entry) + 1]
     return payload_of(seeds, entry)
 
 

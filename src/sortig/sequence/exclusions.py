@@ -1,5 +1,7 @@
 """Stretches of a dataset that one job reads as non-bases, while the packed dataset stays as it is."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sortig.compute.device.base import Device
@@ -30,6 +32,9 @@ class Exclusions:
 
     def __len__(self) -> int:
         return len(self._stretches)
+
+    def plus(self, stretches: Iterable[np.ndarray]) -> "Exclusions":
+        return Exclusions(np.concatenate([self._stretches, *more])) if (more := list(stretches)) else self
 
     def added_to(self, device: Device, mask: U64, first_word: int) -> U64:
         """Some words of the mask of non-bases, with the stretches there."""
