@@ -6,9 +6,12 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import date
+from operator import itemgetter
+from urllib.parse import unquote
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 from spectra import (
     diploid_histogram,
@@ -19,10 +22,12 @@ from spectra import (
     write_counts,
 )
 
+from sortig.io.files import write_json
 from sortig.io.receipts import Receipt, receipt_path
 from sortig.report.page import write_page
 from sortig.report.page_curves import contig_curve
 from sortig.report.tables import COLUMNS
+from sortig.results.expected import EXPECTED
 
 MARKUP = '<img src=x onerror="document.title=1"></script><!-- <b>&amp; "é"'
 PANELS = ["batch", "spectrum", "contigs", "stages", "memory", "blocks"]
@@ -353,7 +358,7 @@ def test_a_study_shows_depth_against_gc_the_shares_that_map_and_its_distances(br
     open_page(browser, tmp_path)
     WebDriverWait(browser, 20).until(lambda _: texts(browser, "#distances .hm"))
     (cloud,), _, depths = plot(browser, "depth")
-    assert (cloud["x"], cloud["y"]) == ([0.35, 0.61], [12.5, 140])
+    assert (cloud["x"], cloud["y"]) == ([35, 61], [12.5, 140])
     assert depths[0] < 12.5 and depths[1] > 140
     assert rows(browser, "#mapped") == [["007", "25.0%", "1 k"], ["day1", "95.0%", "2 k"]]
     (heat,), *_ = plot(browser, "distances")
@@ -363,7 +368,7 @@ def test_a_study_shows_depth_against_gc_the_shares_that_map_and_its_distances(br
 
 def test_a_dot_plot_shows_each_strand_on_the_records(browser, tmp_path):
     sides = {
-        "target": {"size": 900, "records": [[MARKUP, 0, 500], ["chr2", 500, 900]]},
+        "target": {"name": "human", "size": 900, "records": [[MARKUP, 0, 500], ["chr2", 500, 900]]},
         "query": {"size": 700, "records": []},
     }
     dots = {"name": "mouse", "alignments": 5, "lines": [[0, 300, 10, 320], [500, 700, 650, 450]]} | sides
@@ -378,3 +383,67 @@ def test_a_dot_plot_shows_each_strand_on_the_records(browser, tmp_path):
     assert (forward["y"], reverse["x"], reverse["y"]) == ([10, 320, None], [500, 700, None], [650, 450, None])
     assert texts(browser, "#dots .xtick")[1] == "chr2" and "The best 2 of 5" in texts(browser, "#dots p")[0]
     assert browser.title == "sortig report"
+    assert texts(browser, "#dots :is(.xtitle, .ytitle)") == ["human (target)", "mouse (query)"]
+
+
+def test_a_dot_plot_of_several_queries_is_saved_with_its_legend(browser, tmp_path):
+    sides = {side: {"name": "human", "size": 900, "records": []} for side in ("target", "query")}
+    lines = [[0, 300, 10, 320], [500, 700, 650, 450]]
+    dots = [{"name": name, "alignments": 2, "lines": lines} | sides for name in ("mouse", "rat")]
+    Receipt("", {}, {}, {}, summary={"dot_plots": dots}).write(receipt_path(tmp_path, "s", "alignments"))
+    write_tables(tmp_path, {"datasets": [{"dataset": "s", "status": "ok", "aligned_bases": 500}]})
+    open_page(browser, tmp_path)
+    WebDriverWait(browser, 20).until(lambda _: texts(browser, "#dots .xtick"))
+    (mouse, rat), *_ = plot(browser, "dots")
+    assert mouse["y"] == rat["y"] == [10, 320, None, 650, 450, None] and mouse["line"] != rat["line"]
+    saved = browser.execute_async_script(
+        """Plotly.downloadImage = (figure) => Plotly.toImage(figure, {format: "svg"}).then(arguments[0]);
+        document.querySelector("#dots [data-title='Save as PNG']").click();"""
+    )
+    assert re.findall(r'class="legendtext"[^>]*>(\w+)<', unquote(saved)) == ["mouse", "rat"]
+
+
+def test_back_shows_what_the_controls_name(browser, tmp_path):
+    write_batch(tmp_path, 13)
+    open_page(browser, tmp_path)
+    # A page with this listener is loaded anew on Back, as is any that the browser has dropped.
+    browser.execute_script("addEventListener('unload', () => {})")
+    colors = [trace["line"]["color"] for trace in sorted(plot(browser, "contigs")[0], key=itemgetter("text"))]
+    Select(browser.find_element("id", "dataset")).select_by_visible_text("s7")
+    browser.find_element("id", "filter").send_keys("s7")
+    browser.get("about:blank")
+    browser.back()
+    WebDriverWait(browser, 10).until(lambda _: texts(browser, "#table tbody th") == ["s7"])
+    assert Select(browser.find_element("id", "dataset")).first_selected_option.text == "s7"
+    assert rows(browser, "#stages")[0][1] == "8.00 s"
+    traces = sorted(plot(browser, "contigs")[0], key=itemgetter("text"))
+    assert [trace["line"]["color"] for trace in traces] == colors and len(set(colors)) == 13
+    assert rows(browser, "#memory")[:2] == [
+        ["sort: sort", "900 MiB", "90.0%"],
+        ["sort: extract", "400 MiB", "40.0%"],
+    ]
+
+
+def test_warnings_and_studies_show_at_a_glance_and_blanks_sort_last(browser, tmp_path):
+    datasets = [{"dataset": f"s{i}", "status": "ok", "records": 20 - i} for i in range(13)]
+    datasets[-1]["warnings"] = "depth is low"
+    study = {"dataset": "gut", "status": "ok", "reads_on_target": 0.9}
+    write_tables(tmp_path, {"datasets": [*datasets, study]})
+    write_json(
+        tmp_path / "reports" / EXPECTED,
+        [{"dataset": "gut", "jobs": [], "products": [], "members": {"s0": []}}],
+    )
+    points = [[0.4991, 12, 900], [0.5012, 14, 400]]
+    Receipt("", {}, {}, {}, summary={"depth_against_gc": points}).write(
+        receipt_path(tmp_path, "gut", "depth")
+    )
+    open_page(browser, tmp_path)
+    assert texts(browser, "#tally span") == ["14 ok", "1 with warnings"]
+    assert texts(browser, "#table tbody th")[:2] == ["gut study", "s12"]
+    assert box(browser, "td .warning")["bottom"] < box(browser, "#table")["bottom"]
+    browser.find_element("css selector", "tbody th").click()
+    ticks = WebDriverWait(browser, 20).until(lambda _: texts(browser, "#depth .xtick"))
+    assert texts(browser, "#kind") == ["Study"] and len(set(ticks)) == len(ticks) > 2
+    for first in "s12", "s0":
+        browser.find_element("xpath", "//button[.='Records']").click()
+        assert texts(browser, "#table tbody th")[::13] == [first, "gut study"]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from spectra import (
+    K,
     diploid_histogram,
     genome_with_repeats,
     kmer_histogram,
@@ -10,6 +11,7 @@ from spectra import (
 )
 
 from sortig.counts.spectrum import estimate_genome
+from sortig.counts.threshold import solid_count
 from sortig.report.page_curves import spectrum
 
 
@@ -61,3 +63,20 @@ def test_amplicons_at_uneven_depths_get_the_right_size_or_none(seed):
     amplicons, depths = rng.integers(0, 4, (40, 400)), rng.lognormal(np.log(150), 0.8, 40).astype(int)
     estimate = estimate_genome(kmer_histogram(np.vstack(list(map(reads_of, amplicons, depths.tolist())))))
     assert estimate is None or estimate.size == pytest.approx(amplicons.size, rel=0.1)
+
+
+@pytest.mark.parametrize(("coverage", "error_rate"), [(15, 0.005), (30, 0.01), (100, 0.002), (400, 0.01)])
+def test_deep_reads_are_cut_between_their_errors_and_their_genome(coverage, error_rate):
+    genome = genome_with_repeats(600_000 // coverage)
+    histogram = kmer_histogram(reads_of(genome, coverage, error_rate))
+    solid = sum(kmers for seen, kmers in histogram.items() if seen >= solid_count(histogram, K))
+    assert solid == pytest.approx(sum(kmer_histogram(genome[None]).values()), rel=0.02)
+
+
+def test_an_assembly_and_a_shallow_metagenome_keep_every_kmer():
+    bases = np.random.default_rng(3).integers(0, 4, (8, 20_000))
+    shallow = np.vstack(list(map(reads_of, bases, [1, 1, 1, 2, 2, 3, 5, 8])))
+    with_satellite = np.concatenate([bases[0], np.tile(bases[1, :2000], 20)])
+    for rows in genome_with_repeats(50_000)[None], with_satellite[None], shallow:
+        assert solid_count(kmer_histogram(rows), K) == 1
+    assert solid_count({}, K) == 1

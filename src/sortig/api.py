@@ -47,7 +47,7 @@ def read_dataset(
         raise SortigError("read_dataset takes either files, or sequences= as a mapping of names to bases")
     inputs = list_files(given) if sequences is None else [InputFile("files", "sequences", "sequences")]
     name = default_name(inputs) if name is None else check_name(name, "read_dataset")
-    return pipelines.pack(name, inputs, engine or Engine(), sequences)
+    return pipelines.pack(name, inputs, engine or Engine(), sequences, may_be_blank=True)
 
 
 @plain_failures()
@@ -81,7 +81,7 @@ def map_reads(
     """The depth of each dataset of reads on each record of the target. Option: `trim`."""
     trim = check_options("depth", options, "map_reads")["trim"]
     packed, samples = _dataset(target, engine := engine or Engine()), {}
-    datasets = _datasets(reads, engine)
+    datasets = _datasets(reads, engine, may_be_blank=True)
     if len(names := [sample.name for sample in datasets]) > len(set(names)):
         raise SortigError(f"map_reads: the samples {names} share a name; read_dataset takes name=")
     for sample in datasets:
@@ -119,16 +119,20 @@ def _paths(given: Any) -> list[str]:
     return list(map(os.fspath, paths))
 
 
-def _dataset(source: Any, engine: Engine) -> Dataset:
+def _dataset(source: Any, engine: Engine, *, may_be_blank: bool = False) -> Dataset:
     if isinstance(source, Assembly):
         with engine.job("target") as job:
             return pack_contigs("contigs", source.files["contigs.fa"], job)
-    return source if isinstance(source, Dataset) else read_dataset(source, engine=engine)
+    dataset = source if isinstance(source, Dataset) else read_dataset(source, engine=engine)
+    if not may_be_blank:
+        dataset.refuse_blank()
+    return dataset
 
 
-def _datasets(sources: Sequence[Any], engine: Engine) -> list[Dataset]:
+def _datasets(sources: Sequence[Any], engine: Engine, *, may_be_blank: bool = False) -> list[Dataset]:
     """They may also come as one list, unless that holds only paths."""
     if len(sources) == 1 and isinstance(sources[0], list | tuple):
         are_paths = all(isinstance(source, str | os.PathLike) for source in sources[0])
         sources = sources if are_paths else sources[0]
-    return [_dataset(source, engine) for source in sources or [()]]
+    may_be_blank |= len(sources) > 1
+    return [_dataset(source, engine, may_be_blank=may_be_blank) for source in sources or [()]]

@@ -23,13 +23,18 @@ from sortig.sort.table import TableSettings
 
 
 def pack(
-    name: str, files: Sequence[InputFile], engine: Engine, sequences: Mapping[str, str | bytes] | None = None
+    name: str,
+    files: Sequence[InputFile],
+    engine: Engine,
+    sequences: Mapping[str, str | bytes] | None = None,
+    *,
+    may_be_blank: bool = False,
 ) -> Dataset:
     jobs = [(partial(ingest, file, sequences=sequences), guess_bases(file.location) + 1) for file in files]
     streams = engine.side_by_side("ingest.{}", jobs)
     with engine.job("compress") as job:
         dataset = compress(name, streams, [file.role for file in files], job)
-        check_records(dataset, job)
+        check_records(dataset, job, may_be_blank=may_be_blank)
     for stream in streams:
         engine.background.submit(_delete, stream, engine.threads)
     return dataset

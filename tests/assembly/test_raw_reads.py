@@ -217,15 +217,21 @@ def shifted_mates():
     return list(zip(ones[:-1], twos[1:], strict=True))
 
 
+def jumping_mates():
+    pairs = read_pairs(GENOME, 40, insert=3500, circular=True)
+    return [tuple(map(reverse_complement, pair)) for pair in pairs]
+
+
 @pytest.mark.parametrize(
     ("make", "warning"),
     [
         (shifted_mates, r"0\.fa and .*1\.fa: mates do not pair"),
         (lambda: [(one, one) for one, _ in read_pairs(GENOME, 60)], r"0\.fa and .*: both mates are the same"),
+        (jumping_mates, "this is a mate-pair library"),
         (lambda: read_pairs(GENOME, 6), "depth is low"),
         (lambda: read_pairs(GENOME, 80) + read_pairs(random_bases(15, 6000), 12), "at another depth"),
     ],
-    ids=["shifted", "twice", "shallow", "contaminated"],
+    ids=["shifted", "twice", "mate-pair", "shallow", "contaminated"],
 )
 def test_fault_of_a_library_gets_its_warning_alone(tmp_path, engine, make, warning):
     (found,) = assemble_pairs(tmp_path, make(), engine).recorder.summary["warnings"]

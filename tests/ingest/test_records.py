@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from forms import ingest_stream, lines, random_form, random_records, read_bases
 
-from sortig import Engine, build_index, read_dataset
+from sortig import Engine, build_index, count_kmers, read_dataset
 from sortig.errors import SortigError
 from sortig.io import chunks, queries, records
 from sortig.io.queries import read_queries
@@ -36,7 +36,7 @@ def test_a_dataset_needs_a_record(tmp_path, caplog):
     dataset = read_dataset([empty, written(tmp_path / "title", b">a")])
     assert caplog.messages == dataset.summary["warnings"] == [f"{empty}: holds no records"]
     with pytest.raises(SortigError, match="empty: no records"):
-        read_dataset(empty)
+        count_kmers(empty)
 
 
 def test_sequences_tsv(tmp_path, monkeypatch):

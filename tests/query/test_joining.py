@@ -14,7 +14,7 @@ from support import build
 
 from sortig import Engine, SortigError, open_counts
 from sortig.counts import slabs
-from sortig.counts.distances import compare_counts
+from sortig.counts.distances import Member, compare_counts
 from sortig.counts.set_operations import combine
 from sortig.sort.table import TableSettings
 
@@ -55,8 +55,10 @@ def as_dict(path):
 def test_distances_equal_brute_force(tmp_path, k, min_count):
     members = {"deep": reads(1, 200), "thin": reads(2, 30), "tiny": reads(3, 1), "none": reads(4, 0)}
     members["again"] = members["thin"]
-    tables = [(name, open_counts(counted(tmp_path, name, own, k))) for name, own in members.items()]
-    compare_counts(tables, min_count, Engine(threads=3)).save(tmp_path)
+    tables = [
+        Member(name, open_counts(counted(tmp_path, name, own, k)), min_count) for name, own in members.items()
+    ]
+    compare_counts(tables, k, Engine(threads=3)).save(tmp_path)
     with open(tmp_path / "distances.tsv", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert [(row.pop("a"), row.pop("b")) for row in rows] == list(combinations(members, 2))
@@ -73,6 +75,8 @@ def test_distances_equal_brute_force(tmp_path, k, min_count):
             "containment_b": containments[1],
             "ani": max(containments) ** (1 / k),
             "bray_curtis": ((a - b) + (b - a)).total() / (a + b).total(),
+            "min_count_a": min_count,
+            "min_count_b": min_count,
         }
         assert list(row) == list(expected)
         assert {key: float(cell) for key, cell in row.items()} == pytest.approx(expected, rel=1e-9)

@@ -30,6 +30,7 @@ from runs import (
 
 from sortig import assemble_reads, open_index
 from sortig.cli import main, session
+from sortig.compute.limits import host_memory
 from sortig.config.input_paths import default_name, list_files
 
 GENOME = random_bases(1, 2000)
@@ -98,13 +99,35 @@ def test_megahit_s_spellings(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "Session", lambda *given: SimpleNamespace(run=lambda: calls.append(given)))
     monkeypatch.setattr(main, "log_to_terminal", lambda prefix: None)
     line = "assemble -1 a_1,b_1 -2 a_2,b_2 --12 both -r c,d -t 3 --presets meta-large --min-count 4"
-    assert main.execute(f"{line} --min-contig-len 500 --out-dir out".split()) == 0
-    ((config, threads),) = calls
+    assert main.execute(f"{line} --min-contig-len 500 -m 8e9 --out-dir out".split()) == 0
+    ((config, threads, memory),) = calls
     dataset = config["datasets"]["a"]
     names = [list(map(os.path.basename, dataset[role])) for role in ("r1", "r2", "interleaved", "files")]
     assert names == [["a_1", "b_1"], ["a_2", "b_2"], ["both"], ["c,d"]]
     assert (threads, dataset["assembly_min_count"], dataset["min_contig_length"]) == (3, 4, 500)
-    assert dataset["k_list"] == [27, 37, 47, 57, 67, 77, 87, 97, 107, 117, 127]
+    assert dataset["k_list"] == [27, 37, 47, 57, 67, 77, 87, 97, 107, 117, 127] and memory == 8 * 10**9
+
+    for options, k_list in {
+        "--k-min 27 --k-max 61 --k-step 12": [27, 39, 51, 61],
+        "--k-max 41": [21, 31, 41],
+        "--k-min 121 --presets meta-large": [121, 131, 141],
+        "--k-min 31 --k-max 31": [31],
+    }.items():
+        assert main.execute(f"assemble -r both -m 0.5 -o out {options}".split()) == 0
+        config, _, memory = calls[-1]
+        assert (config["datasets"]["both"]["k_list"], memory) == (k_list, host_memory().total // 2)
+    assert main.execute(["assemble", "-r", "both", "-o", "out", "--k-step", "5"]) == 1
+
+
+@pytest.mark.parametrize(
+    "option", ["--no-mercy", "--prune-level 3", "--merge-level=20,0.95", "-f", "--gpu-mem 1"]
+)
+def test_megahit_s_other_options_are_refused_with_the_reason(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main._parse(f"assemble {option} -r a.fq -o out".split())
+    assert re.search(
+        f"MEGAHIT's {re.split('[ =]', option)[0]} does not apply here: .{{20}}", capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(
@@ -237,10 +260,13 @@ main()
 
 
 def test_a_killed_assembly_resumes(tmp_path):
-    line = "assemble", "-r", CHECKOUT / ".test/data/reads_R1.fq.gz", "--name", "a", "-o", "out"
+    line = "assemble", "-r", CHECKOUT / ".test/data/reads_R1.fq.gz", "--out-prefix", "a", "-o", "out"
+    fails_plainly(sortig(tmp_path, "assemble", "--continue", "-o", "out"), "holds no assembly to continue")
     killed = execute([sys.executable, "-c", KILL_AT_THE_THIRD_CHECKPOINT, *line], tmp_path)
     assert killed.returncode == -signal.SIGKILL
-    assert "resuming at k=29" in passes(sortig(tmp_path, *line)).stdout
+    assert "resuming at k=29" in passes(sortig(tmp_path, "assemble", "--continue", "-o", "out")).stdout
+    assert "up to date" in passes(sortig(tmp_path, *line)).stdout
+    assert (tmp_path / "out/a.contigs.fa").samefile(tmp_path / "out/a/contigs.fa")
     assemble_reads(line[2], name="a").save(tmp_path / "whole")
     assert product_bytes(tmp_path / "out/a") == product_bytes(tmp_path / "whole")
     assert {path.name for path in (tmp_path / "out/.tmp/a").iterdir()} == {"records", "reference"}

@@ -223,7 +223,7 @@ def test_two_datasets_of_one_name_are_refused_and_other_repeats_warned_of(tmp_pa
     project(tmp_path)
     text = "products: [counts]\nk: 15\nk: 17\ndatasets:\n  x: {files: a.fa}\n"
     (tmp_path / "config.yaml").write_text(text)
-    warning = "sortig: warning: config.yaml, lines 2 and 3: the key 'k' stands twice"
+    warning = "sortig: warning: dataset x: config.yaml, lines 2 and 3: the key 'k' stands twice"
     assert warning in passes(snakemake(tmp_path, "--dry-run")).stdout
     (tmp_path / "config.yaml").write_text(text + '  "x": {files: b.fa}\n')
     fails_plainly(snakemake(tmp_path), "config.yaml, lines 5 and 6", "two entries named x")
@@ -233,12 +233,12 @@ def test_two_datasets_of_one_name_are_refused_and_other_repeats_warned_of(tmp_pa
 @pytest.mark.parametrize("text", ["studies: {x: 1, x: 2}", '{\n\t"datasets": {"x": {},\n\t\t"x": {}}}'])
 def test_a_repeated_name_is_found_in_studies_and_in_json(text):
     with pytest.raises(SortigError, match="two entries named x"):
-        check_repeats(text, "config", {"x"})
+        list(check_repeats(text, "config", {"x"}))
 
 
-def test_merged_and_shared_mappings_are_no_repeats(caplog):
-    check_repeats("a: &a {k: 1}\nb: &b {k: 2, c: *b}\nd: {<<: *a, <<: *b, k: 3}", "config", {"k"})
-    assert not caplog.text
+def test_merged_and_shared_mappings_are_no_repeats():
+    text = "a: &a {k: 1}\nb: &b {k: 2, c: *b}\nd: {<<: *a, <<: *b, k: 3}"
+    assert not list(check_repeats(text, "config", {"k"}))
 
 
 @pytest.mark.skipif(not shutil.which("rsync"), reason="needs rsync")

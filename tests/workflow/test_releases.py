@@ -73,7 +73,10 @@ def test_products_are_made_again_once_where_their_inputs_exist(tmp_path, release
 
 @pytest.mark.parametrize("release", ["0.2.0"], indirect=True)
 def test_products_have_the_bytes_of_the_last_release(tmp_path, release, test_run):
-    assert products(test_run) == products(tmp_path)
+    now, then = products(test_run), products(tmp_path)
+    tables = (own.pop(("both", Path("distances.tsv"))).splitlines() for own in (now, then))
+    assert all(row.startswith(old + b"\t") for row, old in zip(*tables, strict=True))
+    assert now == then
 
 
 @pytest.mark.parametrize("release", ["0.1.0"], indirect=True)

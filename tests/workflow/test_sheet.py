@@ -51,9 +51,12 @@ def test_same_datasets_however_saved(sheet, form):
     assert read_sheet(sheet(SAVED[form])) == DATASETS
 
 
-def test_other_columns_are_ignored_with_a_warning(sheet, caplog):
-    assert read_sheet(sheet('sample,site,files\na,"Lund, SE","x, y.fa"\n')) == {"a": {"files": ["x, y.fa"]}}
-    assert "'site' is no setting" in caplog.text
+def test_other_columns_are_ignored_in_one_line(sheet, caplog):
+    caplog.set_level("INFO", "sortig")
+    text = 'sample,site,files,age\na,"Lund, SE","x, y.fa"\n'
+    assert read_sheet(sheet(text)) == {"a": {"files": ["x, y.fa"]}}
+    (line,) = caplog.messages
+    assert line.endswith("ignored: 'site', 'age'")
 
 
 def test_a_hash_in_the_users_own_column_is_no_comment(sheet):
@@ -135,3 +138,38 @@ def test_nf_core_s_other_columns_are_no_typing_errors(sheet):
         "strandedness,long_reads,short_reads_platform,instrument_platform,fasta,patient,sex,status,replicate"
     )
     assert read_sheet(sheet(f"sample,fastq_1,{others}\na,a.fq,auto\n")) == {"a": {"files": ["a.fq"]}}
+
+
+def studies_of(sheet, rows, *names, header="sample,group,short_reads_1,long_reads"):
+    """Each study's members and warnings."""
+    studies = {name: {"products": ["distances"]} for name in names}
+    entries = load_config({"samples": sheet(f"{header}\n{rows}"), "studies": studies}).entries
+    return {
+        name: ([member.name for member in entry.members], " | ".join(entry.warnings))
+        for name, entry in entries.items()
+        if entry.members
+    }
+
+
+def test_a_group_may_be_a_number_or_its_sample_s_name(sheet):
+    found = studies_of(sheet, "a,0,a.fq\nb,0,b.fq\nc,c,c.fq\n", 0, "c")
+    assert found == {"0": (["a", "b"], ""), "group-c": (["c"], "")}
+
+
+@pytest.mark.parametrize("cell", ["", "gutt", "not gut", "soil"])
+def test_a_row_that_joins_no_study_is_named_with_the_nearest(sheet, cell):
+    found = studies_of(sheet, f"a,gut,a.fq\nb,{cell},b.fq\n", "gut")
+    members, warning = found["gut"]
+    assert (
+        members == ["a"] and warning.startswith("sample b is skipped") and "nearest study is 'gut'" in warning
+    )
+
+
+def test_a_row_with_long_reads_only_is_skipped_by_name(sheet):
+    found = studies_of(sheet, "a,gut,a.fq,a_ont.fq\nb,gut,,b_ont.fq\n", "gut")
+    assert found == {"gut": (["a"], "samples with long reads only are skipped: b")}
+
+
+def test_lanes_that_name_different_groups_are_refused(sheet):
+    with pytest.raises(SortigError, match="line 3, dataset a: group is 'skin' here but 'gut' above"):
+        studies_of(sheet, "a,gut,1.fq\na,skin,2.fq\n", "gut", "skin")

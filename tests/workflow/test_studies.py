@@ -1,8 +1,11 @@
 """Products of several datasets."""
 
 import csv
+import random
 
+import pytest
 from dna import random_bases, write_fasta
+from genomes import read_pairs, with_errors
 from runs import configure, fails_plainly, jobs, naive_counts, passes, report, snakemake, statuses
 
 GENOME = random_bases(1, 900)
@@ -79,3 +82,24 @@ def test_jobs_grow_with_the_members_and_not_with_their_pairs(tmp_path):
     run = passes(snakemake(tmp_path, "--dry-run"))
     assert run.stdout.count("\nrule ") <= 5 * len(names) + 3
     assert run.stdout.count("\nrule distances:") == 1
+
+
+def test_reads_and_genomes_get_thresholds_of_their_own_and_warnings_reach_the_report(tmp_path):
+    genome = random_bases(5, 20_000)
+    write_fasta(tmp_path / "ref.fa", [genome])
+    write_fasta(tmp_path / "relative.fa", [relative := with_errors(random.Random(1), genome, 0.03)])
+    for seed, name in enumerate(["one", "two"]):
+        pairs = read_pairs(genome, 30, errors=0.005, circular=True, seed=seed)
+        write_fasta(tmp_path / f"{name}.fa", [read for pair in pairs for read in pair])
+    rows = "".join(f"{name},0,{name}.fa,\n" for name in ("ref", "relative", "one", "two"))
+    (tmp_path / "s.csv").write_text(f"sample,group,files,min_count\n{rows}own,0,ref.fa,5\nlost,1,one.fa\n")
+    configure(tmp_path, k=21, samples="s.csv", studies={0: {"products": ["distances"]}})
+    assert "study 0 has ref, relative, one, two, own" in passes(snakemake(tmp_path)).stdout
+    with open(tmp_path / "results/0/distances.tsv", newline="") as file:
+        pairs = {(row["a"], row["b"]): row for row in csv.DictReader(file, delimiter="\t")}
+    identity = sum(map(str.__eq__, genome, relative)) / len(genome)
+    assert float(pairs["ref", "relative"]["ani"]) == pytest.approx(identity, abs=0.003)
+    assert min(float(pairs[name, "two"]["ani"]) for name in ("ref", "one")) > 0.999
+    assert (pairs["ref", "own"]["min_count_a"], pairs["ref", "own"]["min_count_b"]) == ("1", "5")
+    warnings = report(tmp_path, "datasets")[-1]["warnings"]
+    assert "sample lost is skipped" in warnings and "no 21-mer occurs 5 or more times in own" in warnings

@@ -1,6 +1,7 @@
 """A study's co-assembly and its samples' depths, through the workflow."""
 
 import csv
+import gzip
 
 import pytest
 from dna import random_bases, read_fasta, write_fasta
@@ -96,3 +97,30 @@ def test_target_must_be_named_in_the_config_and_have_sequences(tmp_path, dataset
     studies = {"s": study | {"target": "t"}, "t": study | {"products": ["distances"]}}
     configure(tmp_path, datasets=datasets, studies=studies)
     fails_plainly(snakemake(tmp_path), "study s: its target t makes no contigs")
+
+
+def test_a_blank_gets_zeros_and_a_warning_but_a_cut_file_and_long_reads_fail_at_once(tmp_path, datasets):
+    (tmp_path / "blank_1.fq").touch()
+    (tmp_path / "blank_2.fq.gz").write_bytes(gzip.compress(b""))
+    (tmp_path / "cut.fq.gz").touch()
+    write_fasta(tmp_path / "long.fa", GENOMES)
+    products = ["counts", "index", "unitigs", "contigs"]
+    datasets = {
+        "NA": datasets["day1"],
+        "NA-var": {"r1": "blank_1.fq", "r2": "blank_2.fq.gz", "products": products},
+        "cut": {"files": "cut.fq.gz"},
+        "long": {"files": "long.fa"},
+    }
+    studies = {
+        "s": {"datasets": ["NA", "NA-var"], "products": ["depth", "distances"]},
+        "bad": {"datasets": ["cut", "long"], "products": ["depth"]},
+    }
+    configure(tmp_path, k_list=[31], datasets=datasets, studies=studies)
+    run = fails_plainly(snakemake(tmp_path, "--keep-going"), "cut.fq.gz: is truncated")
+    fails_plainly(run, "compress: long.fa", "`depth` is for short reads")
+    rows = {row["dataset"]: row for row in report(tmp_path, "datasets")}
+    assert [rows[name]["status"] for name in ("NA", "NA-var", "s")] == ["ok", "empty", "ok"]
+    assert "blank_1.fq: holds no records" in rows["NA-var"]["warnings"] and "NA-var" in rows["s"]["warnings"]
+    (contig,) = table(tmp_path, "s", "depth.tsv")
+    assert list(contig)[3:] == ["NA", "NA-var", "NA-var_", "NA-var_-var"]
+    assert [float(contig[name]) for name in ("NA", "NA-var_")] == pytest.approx([30, 0], rel=0.1)

@@ -28,7 +28,7 @@ properties:
         variants: {$ref: '#/properties/variants'}
         contig_prefix: {$ref: '#/properties/contig_prefix'}
         k: {$ref: '#/properties/k'}
-        min_count: {$ref: '#/properties/min_count'}
+        min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
         canonical: {$ref: '#/properties/canonical'}
         seed: {$ref: '#/properties/seed'}
         step: {$ref: '#/properties/step'}
@@ -82,7 +82,13 @@ properties:
   contig_prefix: {title: 'text of printable ASCII characters without spaces, not starting with *, = or "', type: string,
     pattern: '^([!#-)+-<>-~][!-~]*)?$', default: ''}
   k: {title: a whole number from 1 to 255, type: integer, minimum: 1, maximum: 255, default: 31}
-  min_count: {title: a whole number from 1 up, type: integer, minimum: 1, maximum: 1000000000000000000, default: 1}
+  min_count:
+    title: auto, or a whole number from 1 up
+    anyOf:
+    - type: string
+      enum: [auto]
+    - {type: integer, minimum: 1, maximum: 1000000000000000000}
+    default: auto
   files:
     title: a path or a list of paths
     type: array

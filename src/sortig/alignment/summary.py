@@ -73,7 +73,8 @@ def _records(records: Dataset) -> dict[str, Any]:
     long = set(np.flatnonzero(np.diff(bounds) * MOST_NAMED_RECORDS >= max(size, 1)).tolist())
     names = (line for lines in records.name_lines(max(records.count, 1)) for line in lines)
     named = [(name.decode(errors="replace").strip(), at) for at, name in enumerate(names) if at in long]
-    return {"size": size, "records": [[name, *bounds[at : at + 2].tolist()] for name, at in named]}
+    spans = [[name, *bounds[at : at + 2].tolist()] for name, at in named]
+    return {"name": records.name, "size": size, "records": spans}
 
 
 def summarise(queries: list[dict[str, Any]], engine: Engine) -> Product:

@@ -118,7 +118,7 @@ def _assemble(device: Device, source: ReadSource, checkpoint: Checkpoint, name: 
     recorder.summary.update(
         contig_figures(contigs, survey.genome_size),
         **pair_figures(libraries, mapped.pairings),
-        reads_mapped=round(mapped.reads / count, 4),
+        reads_mapped=round(mapped.reads / max(count, 1), 4),
         reads_trimmed=round(trimming.trimmed_share, 4),
         adapter=trimming.adapter,
         spectrum={"k": source.ks[0], "histogram": survey.spectrum},

@@ -18,6 +18,7 @@ from sortig.graph.links import Graph, degree_of, depth_of, is_circle
 from sortig.io.folders import Folder, Product
 from sortig.io.pages import Page, begin, finish, literal, put, put_field, put_ratio, write_records
 from sortig.io.text import DEPTH_SCALE, NEWLINE, TAB
+from sortig.mapping.depth import depth_titles
 from sortig.sequence.cursors import canonical, read_word
 from sortig.sequence.letters import letters_of, reserve_letters
 from sortig.sequence.packed import top_bases
@@ -151,7 +152,7 @@ def write_contigs(
 
 def _write(device: Device, contigs: Contigs, sample: str, folder: Folder) -> None:
     graph, sequences, coverage, prefix = contigs
-    depth_header = f"contigName\tcontigLen\ttotalAvgDepth\t{sample}\t{sample}-var\n"
+    depth_header = "\t".join(depth_titles([sample], device.recorder)) + "\n"
     for name, header, record, letters in (
         ("contigs.fa", "", put_fasta, letters_of(device, sequences)),
         ("contigs.tsv", "name\tlength\tcircular\tgc\tdepth\n", put_table_row, None),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.mapping.inserts import Pairing
+from sortig.mapping.inserts import MAX_INSERT, Pairing
 from sortig.mapping.libraries import Library
 
 LOW_DEPTH = 10
@@ -16,6 +16,8 @@ LONE_READ_SHARE, LONE_LENGTH_SHARE = 0.7, 0.25
 FOREIGN_SHARE = 0.1
 """Of a lone genome's length, in contigs at other depths."""
 LEAST_TESTED_PAIRS, LEAST_PROPER_SHARE = 50, 0.7
+MATE_PAIR_SHARE = 0.2
+"""Of the pairs that are not proper: those far apart on one contig, and facing one way."""
 
 
 class Written(NamedTuple):
@@ -82,8 +84,16 @@ def pair_warnings(libraries: list[Library], pairings: list[Pairing]) -> Iterator
         elif pairing.tested >= LEAST_TESTED_PAIRS and pairing.passed < LEAST_PROPER_SHARE * pairing.tested:
             yield (
                 f"{library.name}: mates do not pair: only {pairing.passed / pairing.tested:.0%} lie near "
-                "each other; were the reads filtered or sorted one mate at a time?"
+                f"each other; {_why_unpaired(pairing)}"
             )
+
+
+def _why_unpaired(pairing: Pairing) -> str:
+    """Reads that are mates by mistake face either way alike."""
+    fewer, most = sorted([pairing.far_inward, pairing.far_outward])
+    if most > 3 * fewer and most >= MATE_PAIR_SHARE * (pairing.tested - pairing.passed):
+        return f"this is a mate-pair library, and inserts over {MAX_INSERT:,} bases join no contigs"
+    return "were the reads filtered or sorted one mate at a time?"
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:

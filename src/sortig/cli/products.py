@@ -6,15 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from sortig.cli import megahit
 from sortig.cli.arguments import Commands, add_command, positive
 from sortig.config.input_paths import expand
+from sortig.config.schema import check_name
 from sortig.errors import SortigError
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "meta-sensitive": {"assembly_min_count": 1, "k_list": [21, *range(29, 130, 10), 141]},
-    "meta-large": {"assembly_min_count": 1, "k_list": list(range(27, 128, 10))},
-}
-"""As MEGAHIT's."""
 FILES_HELP = "FASTA or FASTQ, plain or compressed; together they are one dataset"
 
 
@@ -52,10 +49,10 @@ def add_commands(commands: Commands) -> None:
     assemble.add_argument("--k-list", metavar="K,K,...", help="odd and rising (default: by the read length)")
     assemble.add_argument("--min-count", type=positive, metavar="N", help="in the first graph (default: 2)")
     assemble.add_argument("--min-contig-len", type=int, metavar="N", help="default: 200")
-    assemble.add_argument("--presets", choices=PRESETS, help="sets --k-list and --min-count, unless given")
     assemble.add_argument("--min-contig-depth", metavar="X", help="drop contigs of a lower mapped depth")
     assemble.add_argument("--variants", choices=["auto", "merge", "keep"], help="haplotypes and strains")
     assemble.add_argument("--no-trim", dest="trim", action="store_false", help="keep adapters and poly-G")
+    megahit.add_options(assemble)
     assemble.set_defaults(run=_assemble)
 
     for parser in count, index, assemble:
@@ -95,14 +92,33 @@ def _index(args: argparse.Namespace) -> int:
 def _assemble(args: argparse.Namespace) -> int:
     r1, r2, interleaved, unpaired = map(_split_commas, (args.r1, args.r2, args.interleaved, args.files))
     if not (r1 or r2 or interleaved or unpaired):
+        if args.resume:
+            return _resume(args)
         raise SortigError("no reads; give -1 and -2, --12 or -r")
     if len(r1) != len(r2) and (counts := (len(expand(r1)), len(expand(r2))))[0] != counts[1]:
         raise SortigError("-1 has {} files and -2 has {}; give unpaired reads with -r".format(*counts))
     files = {"r1": r1, "r2": r2, "interleaved": interleaved, "files": unpaired}
-    keys = {"products": ["contigs"]} | PRESETS.get(args.presets, {})
-    keys |= given_keys(args, "k_list", "min_contig_depth", "variants", "trim")
+    keys = {"products": ["contigs"]} | megahit.PRESETS.get(args.presets, {})
+    keys |= given_keys(args, "k_list", "min_contig_depth", "variants", "trim") | megahit.k_range(args)
     keys |= given_keys(args, assembly_min_count="min_count", min_contig_length="min_contig_len")
+    if args.out_prefix is not None:
+        if args.name not in (None, args.out_prefix):
+            raise SortigError("--name and --out-prefix both name the result; give one of them")
+        args.name = check_name(args.out_prefix, "--out-prefix")
+        megahit.link_contigs(args.outdir, args.name)
     return _make(args, {role: paths for role, paths in files.items() if paths}, keys, "contigs.fa")
+
+
+def _resume(args: argparse.Namespace) -> int:
+    """Run each assembly in OUTDIR with the config that it started with. A finished one takes no time."""
+    from sortig.cli.session import stored_configs
+
+    found, named = stored_configs(args.outdir, "contigs"), args.name or args.out_prefix
+    if not (names := [name for name in found if named in (None, name)]):
+        raise SortigError(f"{args.outdir}: holds no assembly to continue; give -1 and -2, --12 or -r")
+    for name in names:
+        run_session(found[name] | run_keys(args), Path(name, "contigs.fa"), args)
+    return 0
 
 
 def _split_commas(texts: list[str]) -> list[str]:
@@ -125,7 +141,7 @@ def run_keys(args: argparse.Namespace) -> dict[str, Any]:
 def run_session(config: dict[str, Any], result: Path, args: argparse.Namespace) -> int:
     from sortig.cli.session import Session
 
-    Session(config, args.threads).run()
+    Session(config, args.threads, vars(args).get("memory")).run()
     print(f"sortig: the report is {args.outdir / 'reports' / 'report.html'}", file=sys.stderr)
     print(args.outdir / result)
     return 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -51,8 +52,19 @@ def say(text: str) -> None:
     notices.info(f"[{time.perf_counter() - IMPORTED_AT:.1f} s] {text}")
 
 
+def stored_configs(outdir: Path, product: str) -> dict[str, dict[str, Any]]:
+    """The config of each dataset's last command, if that was to make this product."""
+    paths = sorted((outdir / RECEIPTS).glob("*/config.yaml"))
+    configs = {path.parent.name: yaml.safe_load(path.read_bytes().strip(b"\0")) or {} for path in paths}
+    return {
+        name: config
+        for name, config in configs.items()
+        if product in config.get("datasets", {}).get(name, {}).get("products", ())
+    }
+
+
 class Session:
-    def __init__(self, config: dict[str, Any], threads: int | None) -> None:
+    def __init__(self, config: dict[str, Any], threads: int | None, memory: int | None = None) -> None:
         """The config's last entry is the one to make."""
         self._given = config | {"outdir": os.path.abspath(config["outdir"])}
         self._config = load_config(config)
@@ -61,6 +73,7 @@ class Session:
         if not choose_gpus(self._config):
             reuse_freed_memory()
         self._engine = Engine(self._config.backend, self._config.gpus, self._config.gpu_memory, threads)
+        self._engine.granted_memory = memory
 
     def run(self, *, with_reports: bool = True) -> None:
         outdir, name, entries = self._config.outdir, self._entry.name, self._config.entries.values()
@@ -85,8 +98,6 @@ class Session:
                     with suppress(OSError, SortigError):
                         write_reports(outdir)
                 raise
-            with staged(outdir / RECEIPTS / name / "config.yaml") as path:
-                path.write_text(yaml.safe_dump(self._given, sort_keys=False))
         if with_reports:
             write_reports(outdir)
         say("done" if needed else "the result is up to date")
@@ -110,6 +121,8 @@ class Session:
             for job in result.jobs(gpus or 1) if not result.is_packed else ():
                 outcome_path(outdir, result.entry.name, job).unlink(missing_ok=True)
         update_expected(outdir, expected)
+        with staged(outdir / RECEIPTS / self._entry.name / "config.yaml") as path:
+            path.write_text(yaml.safe_dump(self._given, sort_keys=False))
 
     def _make(self, result: Result) -> None:
         outdir, name = self._config.outdir, result.entry.name
@@ -119,7 +132,7 @@ class Session:
                 return
             made = self._compute(result, self._engine.but(observer=partial(self._observe, result.entry)))
             try:
-                publish(result, made)
+                publish(result, made, self._engine.threads)
             except OSError as error:
                 write_json(outcome_path(outdir, name, result.job), failure(error))
                 raise

@@ -108,4 +108,5 @@ PRODUCTS: dict[Kind, tuple[str, ...]] = {
 
 
 def keys_of(*products: str) -> dict[str, Key]:
-    return {name: PRODUCT_KEYS[name] for product in products for name in SHAPED_BY[product]}
+    keys = {name: PRODUCT_KEYS[name] for product in products for name in SHAPED_BY[product]}
+    return keys | ({"min_count": _word_or_number("auto")} if "distances" in products else {})

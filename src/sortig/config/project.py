@@ -4,17 +4,17 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from sortig.compute.sizes import parse_size
-from sortig.compute.telemetry import notices
+from sortig.config.groups import Groups
 from sortig.config.input_paths import list_files
 from sortig.config.keys import PATH_KEYS, PRODUCTS, SHAPED_BY, Kind, Settings
-from sortig.config.schema import NEAR_MISS, SECTIONS, Keys, Schema, check_name, nearest
+from sortig.config.schema import NEAR_MISS, SECTIONS, Schema, check_name, nearest, split_list
 from sortig.config.settings import stage_settings
 from sortig.config.sheet import Sheet, read_sheet
 from sortig.errors import SortigError
-from sortig.io.inputs import InputFile
+from sortig.io.inputs import InputFile, Role
 
 
 @dataclass(eq=False)
@@ -33,6 +33,14 @@ class Entry:
     members: list["Entry"] = field(default_factory=list)
     target: str | None = None
     """The name of the entry that a study's members are mapped or aligned to."""
+    min_count: int | None = None
+    """A dataset's own, which holds in `distances` whatever the study's."""
+    may_be_blank: bool = False
+    """Whether it may have no records, as a negative control does."""
+    needs_short_reads: bool = False
+    """Whether it is mapped, and nothing else can be made of it from long reads."""
+    warnings: list[str] = field(default_factory=list)
+    """Of the config."""
     has_lost_files: bool = False
     """Whether `files` has some that a glob gave when they were read, and that are gone."""
 
@@ -56,8 +64,7 @@ def load_config(config: Mapping[str, Any], *, is_shared: bool = False) -> Config
     own_keys = (key for key in config if not is_shared or nearest(str(key), schema.top.keys, NEAR_MISS))
     given = schema.top.check({key: config[key] for key in own_keys if key not in SECTIONS.values()}, "config")
     top = schema.top.defaults | given
-    datasets, studies = (_listed(config, kind, keys) for kind, keys in schema.entries.items())
-    sheet = Sheet({}, {})
+    datasets, sheet = _listed(config, "dataset", schema), Sheet({}, {}, [])
     if top["samples"]:
         sheet = read_sheet(_path(top["samples"]), schema.entries["dataset"])
         if both := next((name for name in sheet.datasets if name in datasets), None):
@@ -65,48 +72,91 @@ def load_config(config: Mapping[str, Any], *, is_shared: bool = False) -> Config
         datasets |= sheet.datasets
     if not datasets:
         where = f"add a row to {top['samples']}" if top["samples"] else "give datasets or samples"
-        raise SortigError(f"config: has no dataset; {where}")
-    _check_distinct([*datasets, *studies])
+        short = " with short reads" if sheet.long_reads_only else ""
+        raise SortigError(f"config: has no dataset{short}; {where}")
+    labels = " ".join(cell for lanes in sheet.lanes.values() for _, cells in lanes for cell in cells)
+    studies = _listed(config, "study", schema, set(split_list(labels)))
     outdir = _folder("outdir", top["outdir"])
     tmpdir = _folder("tmpdir", top["tmpdir"]) if top["tmpdir"] else outdir / ".tmp"
     if tmpdir.resolve() == outdir.resolve():
         raise SortigError("config: tmpdir must not be outdir itself; leave it unset, or name another folder")
     gpu_memory = _gpu_memory(top["gpu_memory"])
 
-    members = {name: _members(name, studies, datasets, sheet) for name in studies}
-    targets = {name: _target(name, top | own, datasets | studies) for name, own in studies.items()}
+    groups = Groups(sheet.lanes, studies)
+    members = {name: _members(name, own, datasets, groups) for name, own in studies.items()}
+    # A study and a dataset cannot share a folder. nf-core/mag names its groups so too.
+    folders = {name: f"group-{name}" if name in sheet.datasets else name for name in studies}
+    _check_distinct([*datasets, *folders.values()])
+    targets = {
+        name: _target(name, top | own, [*datasets, *folders.values()]) for name, own in studies.items()
+    }
     studied = {member for names in members.values() for member in names} | set(targets.values())
-    entries = {}
-    for name, own in datasets.items():
-        settings, paths = top | own, {key: value for key, value in (given | own).items() if key in PATH_KEYS}
-        entries[name] = Entry(
-            name,
-            "dataset",
-            _products(name, "dataset", settings, required=name not in studied),
-            _files(paths, f"dataset {name}"),
-            [pattern for patterns in paths.values() for pattern in patterns],
-            None if settings["shards"] == "auto" else settings["shards"],
-        )
+    strays = [name for name in sheet.datasets if studies and name not in studied]
+    skipped = {name for name in strays if not (top | datasets[name])["products"]}
+    entries = {
+        name: _dataset(name, top, given | own, own, required=name not in studied)
+        for name, own in datasets.items()
+        if name not in skipped
+    }
+    for name, entry in entries.items():
+        entry.may_be_blank = len(entries) > 1 and name not in targets.values()
     for name, own in studies.items():
         products = _products(name, "study", top | {"products": None} | own, required=True)
-        own_members = [entries[member] for member in members[name]]
-        entries[name] = Entry(name, "study", products, members=own_members, target=targets[name])
+        own_members, folder = [entries[member] for member in members[name]], folders[name]
+        entries[folder] = Entry(folder, "study", products, members=own_members, target=targets[name])
+    _mark_short_reads(entries.values())
+    has_groups = not all(own.get("datasets") for own in studies.values())
+    for name in (name for name in strays if has_groups or name in skipped):
+        study, cause = groups.why_in_none(name)
+        fate = "is skipped" if name in skipped else "is in no study"
+        entries[folders[study]].warnings.append(f"sample {name} {fate}: {cause}")
+    if names := ", ".join(sheet.long_reads_only):
+        [*entries.values()][-1].warnings.append(f"samples with long reads only are skipped: {names}")
     gpus = None if top["gpus"] == "all" else top["gpus"]
     return Config(outdir, tmpdir, top["backend"], gpus, gpu_memory, entries)
 
 
-def _listed(config: Mapping[str, Any], kind: Kind, keys: Keys) -> dict[str, Settings]:
+def _dataset(name: str, top: Settings, given: Settings, own: Settings, *, required: bool) -> Entry:
+    """`given` holds the keys that are written, at the top or as its `own`, in their order."""
+    settings, paths = top | own, {key: value for key, value in given.items() if key in PATH_KEYS}
+    settings |= {"min_count": 1} if settings["min_count"] == "auto" else {}
+    entry = Entry(name, "dataset", _products(name, "dataset", settings, required=required))
+    try:
+        entry.files = list_files(cast(dict[Role, list[str]], paths))
+    except SortigError as error:
+        raise SortigError(f"dataset {name}: {error}") from None
+    if len({file.path for file in entry.files}) < len(entry.files):
+        entry.warnings.append("lists a file more than once, so it is read more than once")
+    entry.patterns = [pattern for patterns in paths.values() for pattern in patterns]
+    entry.shards = None if settings["shards"] == "auto" else settings["shards"]
+    entry.min_count = own.get("min_count")
+    return entry
+
+
+def _mark_short_reads(entries: Collection[Entry]) -> None:
+    mapped = {member for study in entries if "depth" in study.products for member in study.members}
+    others = {member for study in entries if "depth" not in study.products for member in study.members}
+    targets = {study.target for study in entries}
+    for member in mapped - others:
+        member.needs_short_reads = member.products.keys() <= {"contigs"} and member.name not in targets
+
+
+def _listed(
+    config: Mapping[str, Any], kind: Kind, schema: Schema, labels: Collection[str] = ()
+) -> dict[str, Settings]:
+    """YAML reads 0 and 00 alike, so a number passes for a name only if a sheet has it among its `labels`."""
     example = "files: a.fa" if kind == "dataset" else "datasets: [a, b]"
     if not isinstance(listed := config.get(SECTIONS[kind]) or {}, Mapping):
         raise SortigError(
             f"config: {SECTIONS[kind]} must map each name to its settings, as in `gut: {{{example}}}`"
         )
     checked = {}
-    for name, settings in listed.items():
+    for key, settings in listed.items():
+        name = str(key) if type(key) is int and str(key) in labels else key
         where = f"{kind} {check_name(name, 'config', kind)}"
         if not isinstance(settings, Mapping | None):
             raise SortigError(f"{where}: must hold settings, such as `{example}`, not {settings!r}")
-        checked[name] = keys.check(settings or {}, where)
+        checked[name] = schema.entries[kind].check(settings or {}, where)
     return checked
 
 
@@ -123,10 +173,8 @@ def _check_distinct(names: Iterable[str]) -> None:
         seen[name.lower()] = name
 
 
-def _members(
-    study: str, studies: Mapping[str, Settings], datasets: Collection[str], sheet: Sheet
-) -> list[str]:
-    if not (names := studies[study].get("datasets") or sheet.members(study, studies)):
+def _members(study: str, own: Settings, datasets: Collection[str], groups: Groups) -> list[str]:
+    if not (names := own.get("datasets") or groups.members(study)):
         raise SortigError(
             f"study {study}: has no datasets; list them, or put {study} in a sheet's study or group column"
         )
@@ -186,13 +234,3 @@ def _gpu_memory(text: str) -> str | None:
         return text if text.lower() != "auto" and parse_size(text) else None
     except SortigError as error:
         raise SortigError(f"config: gpu_memory must be auto or a size: {error}") from None
-
-
-def _files(paths: dict[Any, list[str]], where: str) -> list[InputFile]:
-    try:
-        files = list_files(paths)
-    except SortigError as error:
-        raise SortigError(f"{where}: {error}") from None
-    if len({file.path for file in files}) < len(files):
-        notices.warning(f"{where}: lists a file more than once, so it is read more than once")
-    return files

@@ -4,15 +4,14 @@ from collections.abc import Container, Iterator
 
 import yaml
 
-from sortig.compute.telemetry import notices
 from sortig.config.schema import SECTIONS
 from sortig.errors import SortigError
 
 MERGE_KEY = "<<"
 
 
-def check_repeats(text: str, where: str, names: Container[str]) -> None:
-    """Refuse a repeat among the `names` of datasets and studies, and warn of any other."""
+def check_repeats(text: str, where: str, names: Container[str]) -> Iterator[str]:
+    """Refuse a repeat among the `names` of datasets and studies, and yield a warning of any other."""
     try:
         # JSON is YAML but for its tabs, which in either format never set two keys apart.
         root = yaml.compose(text.replace("\t", " "), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
@@ -22,7 +21,7 @@ def check_repeats(text: str, where: str, names: Container[str]) -> None:
         lines = f"{where}, lines {first.start_mark.line + 1} and {second.start_mark.line + 1}"
         if parent in SECTIONS.values() and second.value in names:
             raise SortigError(f"{lines}: {parent} has two entries named {second.value}; rename or join them")
-        notices.warning(f"{lines}: the key {second.value!r} stands twice, and only the last counts")
+        yield f"{lines}: the key {second.value!r} stands twice, and only the last counts"
 
 
 def _repeats(

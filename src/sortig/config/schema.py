@@ -49,7 +49,7 @@ class Keys:
         key = self.keys[name]
         if name in PATH_KEYS and not isinstance(value, list | tuple):
             value = [value]
-        elif type(value) is int and (name == "gpu_memory" or "anyOf" in key) and "integer" not in _types(key):
+        elif type(value) is int and name in ("gpu_memory", "seed", "target"):
             value = str(value)
         typed = _typed(value, key)
         if name not in self._validators:
@@ -83,7 +83,8 @@ class Schema:
         of_studies = dict.fromkeys(_only(study, dataset), "is for a study; move it under studies")
         of_datasets = dict.fromkeys(_only(dataset, study), "is for a dataset; move it to the study's members")
         section = {"title": "a mapping of names to settings", "type": "object"}
-        self.top = Keys(study | dataset | RUN_KEYS | dict.fromkeys(SECTIONS.values(), section), of_studies)
+        shared = study | dataset | keys_of("distances")
+        self.top = Keys(shared | RUN_KEYS | dict.fromkeys(SECTIONS.values(), section), of_studies)
         self.entries: dict[Kind, Keys] = {
             "dataset": Keys(dataset, run_wide | of_studies),
             "study": Keys(study, run_wide | of_datasets),

@@ -4,14 +4,14 @@ import codecs
 import csv
 import io
 import re
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sortig.compute.telemetry import notices
+from sortig.config.groups import Lane
 from sortig.config.keys import PATH_KEYS, RUN_KEYS
-from sortig.config.schema import NEAR_MISS, Keys, check_name, nearest, split_list
+from sortig.config.schema import NEAR_MISS, Keys, check_name, nearest
 from sortig.errors import SortigError
 
 NAME_COLUMNS = ("dataset", "sample")
@@ -20,6 +20,7 @@ NF_CORE_COLUMNS = {"fastq_1": "r1", "fastq_2": "r2", "short_reads_1": "r1", "sho
 """In these, first reads without second ones are single-end."""
 LANE_COLUMNS = ("run", "run_accession", "lane")
 """They tell apart the rows of a sample, which are its lanes anyway."""
+LONG_READS_COLUMN = "long_reads"
 DELIMITERS = "\t,;|"
 END = "<end of sheet>"
 OTHER_SPELLINGS = {
@@ -37,31 +38,20 @@ Row = tuple[int, list[str]]
 class Sheet(NamedTuple):
     datasets: dict[str, dict[str, Any]]
     """Each one's checked settings, without the empty cells."""
-    studies: dict[str, list[str]]
-    """The datasets whose rows hold each name in a study column."""
-
-    def members(self, study: str, studies: Collection[str]) -> list[str]:
-        """A row that says `Gut` for `gut` would silently be left out, so it is refused."""
-        for label, names in self.studies.items():
-            if label not in studies and _letters(label) == _letters(study):
-                raise SortigError(
-                    f"study {study}: the sheet's row for {names[0]} says {label!r}; spell them alike"
-                )
-        return self.studies.get(study, [])
-
-
-def _letters(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).casefold().strip("._-")
+    lanes: dict[str, list[Lane]]
+    long_reads_only: list[str]
+    """The samples that are skipped for that."""
 
 
 def read_sheet(path: Path, keys: Keys) -> Sheet:
     """Repeated rows add lanes."""
     (header_line, header), rows = _find_table(path)
     columns = _columns(header, keys, f"{path}, line {header_line}")
-    study_columns = [at for at, title in enumerate(header) if _column_key(title) in STUDY_COLUMNS]
-    allows_single_end = any(NF_CORE_COLUMNS.get(_column_key(title)) == "r1" for title in header)
+    titles = list(map(_column_key, header))
+    allows_single_end = any(NF_CORE_COLUMNS.get(title) == "r1" for title in titles)
     datasets: dict[str, dict[str, Any]] = {}
-    studies: dict[str, dict[str, None]] = {}
+    lanes: dict[str, list[Lane]] = {}
+    with_long_reads: dict[str, None] = {}
     for line, cells in rows:
         where = f"{path}, line {line}"
         row = {key: cell for key, cell in zip(columns, cells, strict=False) if key and cell}
@@ -87,10 +77,13 @@ def read_sheet(path: Path, keys: Keys) -> Sheet:
             lane["files"] = lane.get("files", []) + lane.pop("r1")
         if ("r1" in lane) != ("r2" in lane):
             raise SortigError(f"{where}: r1 and r2 go together; put unpaired reads under files")
+        filled = [(title, cell) for title, cell in zip(titles, cells, strict=False) if cell]
+        if LONG_READS_COLUMN in dict(filled) and not lane.keys() & PATH_KEYS:
+            with_long_reads[name] = None
+            continue
         _add_lane(datasets.setdefault(name, {}), lane, where)
-        for study in split_list(" ".join(cells[at] for at in study_columns if at < len(cells))):
-            studies.setdefault(study, {})[name] = None
-    return Sheet(datasets, {study: list(names) for study, names in studies.items()})
+        lanes.setdefault(name, []).append((where, [cell for title, cell in filled if title in STUDY_COLUMNS]))
+    return Sheet(datasets, lanes, [name for name in with_long_reads if name not in datasets])
 
 
 def _add_lane(dataset: dict[str, Any], lane: dict[str, Any], where: str) -> None:
@@ -153,7 +146,7 @@ def _columns(header: list[str], known: Keys, where: str) -> list[str | None]:
     """The key that each column holds, or None for a column that sets none."""
     keys = [NF_CORE_COLUMNS.get(key, key) for key in map(_column_key, header)]
     name_column = next(name for name in NAME_COLUMNS if name in keys)
-    columns: list[str | None] = []
+    columns, ignored = list[str | None](), []
     for title, key in zip(header, keys, strict=True):
         if key == name_column or key in known.keys:
             if keys.count(key) > 1:
@@ -168,6 +161,8 @@ def _columns(header: list[str], known: Keys, where: str) -> list[str | None]:
                 f"{where}: unknown column {title!r}; did you mean {spelling!r}? If not, rename it"
             )
         if title and key not in (*STUDY_COLUMNS, *LANE_COLUMNS):
-            notices.warning(f"{where}: column {title!r} is no setting, so it is ignored")
+            ignored.append(repr(title))
         columns.append(None)
+    if ignored:
+        notices.info(f"{where}: these columns are no settings, and are ignored: {', '.join(ignored)}")
     return columns

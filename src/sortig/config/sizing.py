@@ -5,6 +5,8 @@ import os
 import re
 from typing import NamedTuple
 
+from sortig.io.inputs import COMPRESSED
+
 GBP = 10**9
 UNKNOWN_FILE_BASES = GBP
 """Assumed for a file that another rule has yet to make."""
@@ -40,7 +42,7 @@ def guess_bases(path: str) -> int:
     if not os.path.exists(path):
         return UNKNOWN_FILE_BASES
     size, name = os.path.getsize(path), os.path.basename(path).lower()
-    text = size * 4 if name.endswith((".gz", ".bgz", ".bz2", ".xz", ".zst", ".2bit")) else size
+    text = size * 4 if name.endswith(COMPRESSED) else size
     return text // 2 if re.search(r"\.f(ast)?q\b", name) else text
 
 

@@ -1,8 +1,8 @@
 """The product `distances`: exact k-mer similarities between every pair of datasets."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,23 @@ from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I32, I64, helper, kernel
 from sortig.counts.slabs import TableReader, slabs
 from sortig.counts.table import CountTable
+from sortig.counts.threshold import solid_count
+from sortig.errors import SortigError
 from sortig.io.folders import Folder, Product
 from sortig.io.text import write_rows
 
-COLUMNS = "a b kmers_a kmers_b shared jaccard containment_a containment_b ani bray_curtis"
+COLUMNS = (
+    "a b kmers_a kmers_b shared jaccard containment_a containment_b ani bray_curtis min_count_a min_count_b"
+)
 TALLY_CELLS = 1 << 25
 """The most cells in all copies of the tally. Each thread has its own copy, as far as they fit."""
+
+
+class Member(NamedTuple):
+    name: str
+    table: CountTable
+    """Its canonical counts."""
+    min_count: int | Literal["auto"]
 
 
 class Overlaps(NamedTuple):
@@ -44,13 +55,10 @@ def tally_pairs(thread: int, threads: int, starts: I64, tables: I32, counts: I64
                 overlaps.lesser_counts[cell] += min(counts[a], counts[b])
 
 
-def compare_counts(members: Iterable[tuple[str, CountTable]], min_count: int, engine: Engine) -> Product:
-    """`members` yields each dataset's name and its canonical counts, all at one k."""
-    recorder, threads, names, readers = engine.recorder, engine.threads, [], []
-    for name, table in members:
-        names.append(name)
-        readers.append(TableReader(table, min_count))
-    k, folder = table.k, Folder.temporary(engine.tmp_dir)
+def compare_counts(members: Sequence[Member], k: int, engine: Engine) -> Product:
+    recorder, threads, folder = engine.recorder, engine.threads, Folder.temporary(engine.tmp_dir)
+    names, least = [own.name for own in members], [_threshold(own, k) for own in members]
+    readers = list(map(TableReader, (own.table for own in members), least))
     cells = pair_cell(0, len(names))
     copies = max(1, min(threads, TALLY_CELLS // cells))
     tallies = Overlaps(*(np.zeros(copies * cells, np.int64) for _ in Overlaps._fields))
@@ -65,14 +73,27 @@ def compare_counts(members: Iterable[tuple[str, CountTable]], min_count: int, en
     with recorder.stage("write", items=cells - len(names)), folder.create("distances.tsv") as file:
         pairs = combinations(range(len(names)), 2)
         write_rows(file, [COLUMNS.split()])
-        write_rows(file, ([names[a], names[b], *_measures(overlaps, a, b, k)] for a, b in pairs))
-    if lacking := [name for at, name in enumerate(names) if not overlaps.kmers[pair_cell(at, at)]]:
-        recorder.warn(f"no {k}-mer occurs {min_count} or more times in {', '.join(lacking)}")
+        write_rows(
+            file, ([names[a], names[b], *_measures(overlaps, a, b, k), least[a], least[b]] for a, b in pairs)
+        )
+    for at, name in enumerate(names):
+        if not overlaps.kmers[pair_cell(at, at)]:
+            recorder.warn(f"no {k}-mer occurs {least[at]} or more times in {name}")
     recorder.summary["dataset_pairs"] = cells - len(names)
     if len(names) < 2:
         recorder.warn(f"no distances: the study's only dataset is {names[0]}")
         recorder.summary["empty"] = True
     return Product({"": folder}, recorder.summary)
+
+
+def _threshold(member: Member, k: int) -> int:
+    table = member.table
+    least = solid_count(table.spectrum, k) if member.min_count == "auto" else member.min_count
+    if table.k != k or table.min_count > least:
+        raise SortigError(
+            f"{member.name} was counted with another k, or a higher min_count; set them in the config"
+        )
+    return least
 
 
 def _measures(overlaps: Overlaps, a: int, b: int, k: int) -> list[int | str]:

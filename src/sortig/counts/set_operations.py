@@ -46,7 +46,7 @@ def combine(operation: Operation, first: CountTable, second: CountTable, out: Pa
                 multiplicities, sizes = np.unique(kept, return_counts=True)
                 histogram.update(dict(zip(multiplicities.tolist(), sizes.tolist(), strict=True)))
     seal_counts(folder, table, histogram, combined=operation)
-    folder.move_to(out / "counts")
+    folder.move_to(out / "counts", sync=True)
     return folder.facts["kept"]
 
 

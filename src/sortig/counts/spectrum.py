@@ -57,7 +57,7 @@ class _Peak(NamedTuple):
     sightings: int
 
 
-class _Spectrum:
+class Spectrum:
     def __init__(self, histogram: dict[int, int]) -> None:
         self.histogram, self._times = histogram, list(histogram)
         self._kmers = [0, *accumulate(histogram.values())]
@@ -130,7 +130,7 @@ class _Spectrum:
 
 def estimate_genome(histogram: dict[int, int]) -> GenomeEstimate | None:
     """The k-mers past the errors' valley, over the homozygous peak's coverage. None without a clear peak."""
-    spectrum = _Spectrum(histogram)
+    spectrum = Spectrum(histogram)
     if not (tallest := spectrum.tallest(0, CANDIDATE_PEAKS[-1])):
         return None
     peak = tallest
@@ -156,7 +156,7 @@ def estimate_genome(histogram: dict[int, int]) -> GenomeEstimate | None:
     return GenomeEstimate(size, coverage, valley, is_diploid, tuple(high_copy))
 
 
-def _is_the_genome(spectrum: _Spectrum, peak: _Peak, high_copy: dict[float, int]) -> bool:
+def _is_the_genome(spectrum: Spectrum, peak: _Peak, high_copy: dict[float, int]) -> bool:
     """False if the peak is a small part of the data, or if a larger genome may hide among the errors."""
     solid = spectrum.sightings(peak.valley)
     own = solid - sum(high_copy.values()) if high_copy else spectrum.sightings()

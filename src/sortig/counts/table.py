@@ -155,11 +155,15 @@ class CountTable(Product):
         """Columns `multiplicity` and `kmers`: how many distinct k-mers occur that often."""
         import pandas as pd
 
+        return pd.DataFrame(list(self.spectrum.items()), columns=["multiplicity", "kmers"], dtype="int64")
+
+    @property
+    def spectrum(self) -> dict[int, int]:
         try:
-            names = ["multiplicity", "kmers"]
-            return pd.read_csv(self.folder.file("histogram.tsv"), sep="\t", names=names, dtype="int64")
+            rows = (line.split("\t") for line in self.folder.file("histogram.tsv").read_text().splitlines())
+            return {int(seen): int(kmers) for seen, kmers in rows}
         except ValueError as error:
-            raise self.folder.damaged(f"histogram.tsv cannot be read ({str(error).strip()})") from None
+            raise self.folder.damaged(f"histogram.tsv cannot be read ({error})") from None
 
 
 def _is_packed(kmer: object) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,10 +46,11 @@ def staged(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def publishing(sources: Mapping[Path, Path], *, copy: bool = False) -> Iterator[None]:
+def publishing(sources: Mapping[Path, Path], *, copy: bool = False, sync: bool = False) -> Iterator[None]:
     """Move or copy each file or folder to its key. What is there goes only once all have arrived beside it.
 
     The body runs then, before the new ones take their names. Manifests take theirs last.
+    What gets no receipt needs `sync`, since nothing else would show that a crash has lost its data.
     """
     targets = sorted(sources, key=lambda target: target.name == MANIFEST)
     try:
@@ -58,6 +59,8 @@ def publishing(sources: Mapping[Path, Path], *, copy: bool = False) -> Iterator[
             remove(partial_path(target))
             with naming(target):
                 (shutil.copyfile if copy else shutil.move)(sources[target], partial_path(target))
+                if sync:
+                    _sync(partial_path(target))
             if partial_path(target).is_dir():  # A temporary folder is private, and a result is not.
                 shutil.copymode(target.parent, partial_path(target))
         for target in reversed(targets):
@@ -68,6 +71,12 @@ def publishing(sources: Mapping[Path, Path], *, copy: bool = False) -> Iterator[
     finally:
         for target in targets:
             remove(partial_path(target))
+
+
+def _sync(root: Path) -> None:
+    for path in filter(Path.is_file, [root, *root.rglob("*")]):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -90,11 +99,11 @@ def peek_manifest(folder: Path) -> dict[str, Any]:
     return manifest if is_own and isinstance(manifest.get("files"), dict) else {}
 
 
-def foreign_entry(folder: Path) -> Path | None:
-    """Something in the place of a stored folder, or of a folder of them, that no manifest names."""
+def foreign_entry(folder: Path, known: Collection[Path] = ()) -> Path | None:
+    """A file in a stored folder, or in a folder of them, that neither a manifest nor `known` names."""
     if not folder.is_dir():
-        return folder if os.path.lexists(folder) else None
+        return folder if os.path.lexists(folder) and folder not in known else None
     manifest = peek_manifest(folder)
     own = {SNAKEMAKE_TIMESTAMP, *([MANIFEST, *manifest["files"]] if manifest else [])}
-    others = (foreign_entry(path) for path in sorted(folder.iterdir()) if path.name not in own)
+    others = (foreign_entry(path, known) for path in sorted(folder.iterdir()) if path.name not in own)
     return next(filter(None, others), None)

@@ -70,9 +70,9 @@ class Folder:
         paths = [self / name for name in names] or self.path.rglob("*")
         return {f"{prefix}{path.relative_to(self.path)}": path for path in sorted(paths) if path.is_file()}
 
-    def move_to(self, path: Path) -> None:
+    def move_to(self, path: Path, *, sync: bool = False) -> None:
         """Replace whatever is at `path`. The folder is then no longer temporary."""
-        with publishing({path: self.path}):
+        with publishing({path: self.path}, sync=sync):
             self.path = path
 
     def _read_manifest(self, kind: str) -> dict[str, Any]:
@@ -159,7 +159,7 @@ class Product:
         if not any(_header(path) == _header(files[path]) for path in files if path.name in OWN_TABLES):
             for path in filter(os.path.lexists, files.keys() - earlier):
                 raise SortigError(f"{path}: was not made by sortig; move it away, or save to another folder")
-        with publishing(files, copy=True):
+        with publishing(files, copy=True, sync=True):
             for path in earlier:
                 remove(path)
 

@@ -13,6 +13,7 @@ from sortig.compute.limits import usable_cores
 
 Role = Literal["files", "r1", "r2", "interleaved"]
 
+COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".2bit")
 SPAN_BYTES, PIECE_BYTES = 64 << 20, 1 << 20
 REMEMBERED_BYTES = 1 << 20
 """A smaller file is quick to read again, and may be rewritten within one tick of the clock."""
@@ -57,9 +58,8 @@ class InputStamp(NamedTuple):
         now = file_status(location)
         if not now or not self.status or now.size != self.status.size:
             return False
-        if now.size < REMEMBERED_BYTES:
-            return file_crc(location, 1) == self.crc
-        return now == self.status or _remembered_crc(location, now) == self.crc
+        is_untouched = now == self.status and now.size >= REMEMBERED_BYTES
+        return is_untouched or remembered_crc(location, now) == self.crc
 
 
 def file_status(location: str) -> FileStatus | None:
@@ -84,8 +84,12 @@ def file_crc(location: str, threads: int) -> int:
         return total
 
 
-@cache
-def _remembered_crc(location: str, status: FileStatus) -> int:
+def remembered_crc(location: str, status: FileStatus, *keys: str) -> int:
     """So a copied or touched file is read once, and not by every later run."""
-    name = "-".join(map(str, ["crc", *status]))
+    return file_crc(location, 1) if status.size < REMEMBERED_BYTES else _cached_crc(location, status, *keys)
+
+
+@cache
+def _cached_crc(location: str, status: FileStatus, *keys: str) -> int:
+    name = "-".join(map(str, ["crc", *status, *keys]))
     return int(cached(name, lambda: str(file_crc(location, usable_cores())).encode()))

@@ -4,38 +4,63 @@ Receipts hold paths and times, so they stand apart from the products, in `<outdi
 """
 
 import hashlib
+import mmap
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sortig.io.files import read_json, write_json
-from sortig.io.inputs import InputFile, InputStamp
+from sortig.io.inputs import InputFile, InputStamp, file_crc, file_status, remembered_crc
 
 RECEIPTS = ".sortig"
 SAMPLES, SAMPLE_BYTES = 16, 1 << 14
+ALWAYS_READ_BYTES, SECTOR_BYTES = 64 << 20, 512
 
 
 class OutputStamp(NamedTuple):
+    """A crash can leave a file its size and times, but not its data. Its CRC costs less than a sync."""
+
     size: int
-    mtime_ns: int
-    digest: str
-    """Of all of a small file, and of evenly spaced samples of a large one."""
+    sample: str
+    """A digest of evenly spaced samples."""
+    crc: int
+    boot: str
+    """The boot of the machine whose cache may alone hold the data. Empty if the file was synced."""
 
     @classmethod
-    def of(cls, path: Path) -> "OutputStamp":
-        status, digest = path.stat(), hashlib.blake2b(digest_size=16)
-        last = max(status.st_size - SAMPLE_BYTES, 0)
-        with path.open("rb", buffering=0) as file:
-            for offset in sorted({last * sample // (SAMPLES - 1) for sample in range(SAMPLES)}):
-                digest.update(os.pread(file.fileno(), SAMPLE_BYTES, offset))
-        return cls(status.st_size, status.st_mtime_ns, digest.hexdigest())
+    def of(cls, path: Path, threads: int = 1, *, will_sync: bool = False) -> "OutputStamp":
+        return cls(
+            path.stat().st_size, _sample(path), file_crc(str(path), threads), "" if will_sync else _boot()
+        )
 
     def matches(self, path: Path) -> bool:
-        """Whether the file is as it was written. A copy of it counts."""
-        if not path.is_file() or (status := path.stat()).st_size != self.size:
+        """Whether the file is as it was written. A large one is read whole only after another boot."""
+        if not (status := file_status(str(path))) or status.size != self.size or _sample(path) != self.sample:
             return False
-        return status.st_mtime_ns == self.mtime_ns or self.of(path).digest == self.digest
+        is_trusted = self.size > ALWAYS_READ_BYTES and self.boot in ("", _boot())
+        return is_trusted or remembered_crc(str(path), status, _boot()) == self.crc
+
+    def is_torn(self, path: Path) -> bool:
+        """Whether the file is as a crash leaves one: empty, or with sectors of zeros."""
+        if not (status := file_status(str(path))) or status.size != self.size or not self.size:
+            return bool(status and not status.size)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return data.find(bytes(min(SECTOR_BYTES, self.size))) >= 0 or data[-1] == 0
+
+
+def _sample(path: Path) -> str:
+    digest, last = hashlib.blake2b(digest_size=16), max(path.stat().st_size - SAMPLE_BYTES, 0)
+    with path.open("rb", buffering=0) as file:
+        for offset in sorted({last * sample // (SAMPLES - 1) for sample in range(SAMPLES)}):
+            digest.update(os.pread(file.fileno(), SAMPLE_BYTES, offset))
+    return digest.hexdigest()
+
+
+@cache
+def _boot() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 class Receipt(NamedTuple):

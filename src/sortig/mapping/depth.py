@@ -4,12 +4,14 @@ A read counts where it aligns, if 97% of its alignment's columns match. Depth fa
 where reads are clipped, so up to MAX_EDGE bases at each end are left out of the mean and the variance.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, atomic_add, helper, kernel
+from sortig.compute.telemetry import Recorder
 from sortig.io.text import DEPTH_SCALE
 from sortig.mapping.mapper import SIMILAR, MappedReads, Places
 from sortig.mapping.ranges import CHUNK, Chunks, Cover, add_cover, chunk_start, no_cover, ranges_of
@@ -88,3 +90,18 @@ def measure_depth(device: Device, contigs: Sequences, mapping: MappedReads, read
     depths = Depths(device.empty(count, np.int64), device.empty(count, np.int64))
     device.run(summarise, count, contigs, sums, depths)
     return depths
+
+
+def depth_titles(samples: Sequence[str], recorder: Recorder) -> list[str]:
+    """MetaBAT's header. A name that would repeat a title, as `a-var` does beside `a`, gains a `_`."""
+    titles = ["contigName", "contigLen", "totalAvgDepth"]
+    taken, spelled = set(titles), {}
+    for name in sorted(samples, key=len):
+        title = name
+        while title in taken:
+            title += "_"
+        if title != name:
+            recorder.warn(f"the depths of {name} are headed {title}, since another column has its name")
+        spelled[name] = title, f"{title}-var"
+        taken.update(spelled[name])
+    return titles + [title for name in samples for title in spelled[name]]

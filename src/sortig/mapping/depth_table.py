@@ -8,6 +8,7 @@ import numpy as np
 from sortig.compute.engine import Engine
 from sortig.io.folders import Folder, Product
 from sortig.io.text import DEPTH_SCALE, named_rows, write_rows
+from sortig.mapping.depth import depth_titles
 from sortig.mapping.gc import depth_against_gc
 from sortig.sequence.dataset import Dataset
 
@@ -36,12 +37,13 @@ def join_depths(target: Dataset, samples: dict[str, Folder], engine: Engine) -> 
     totals = {name: (own.facts["reads"], own.facts["mapped"]) for name, own in samples.items()}
     with recorder.stage("write", items=target.count * len(samples)):
         with folder.create("depth.tsv") as file:
+            write_rows(file, [depth_titles(list(samples), recorder)])
             total_depth = _write_depths(file, target, samples)
         with folder.create("mapping.tsv") as file:
             write_rows(file, [("dataset", "reads", "mapped"), *((name, *totals[name]) for name in totals)])
     reads, mapped = map(sum, zip(*totals.values(), strict=True))
     recorder.summary.update(
-        reads_on_target=round(mapped / reads, 4),
+        reads_on_target=round(mapped / max(reads, 1), 4),
         depth_against_gc=depth_against_gc(target, total_depth / DEPTH_SCALE),
     )
     if not target.count:
@@ -49,13 +51,13 @@ def join_depths(target: Dataset, samples: dict[str, Folder], engine: Engine) -> 
         recorder.warn("no depths: the target has no contig")
     elif few := [name for name, (reads, mapped) in totals.items() if mapped < LOW_SHARE * reads]:
         recorder.warn(f"under {LOW_SHARE:.0%} of the reads map to the target in {', '.join(few)}")
+    if blanks := [name for name, (reads, _) in totals.items() if not reads]:
+        recorder.warn(f"there are no reads in {', '.join(blanks)}, so every depth there is 0")
     return Mapping({"": folder} | {f"depth/{name}/": own for name, own in samples.items()}, recorder.summary)
 
 
 def _write_depths(file: BinaryIO, target: Dataset, samples: dict[str, Folder]) -> np.ndarray:
     """Returns each record's depth in all samples together."""
-    titles = [title for name in samples for title in (name, f"{name}-var")]
-    write_rows(file, [["contigName", "contigLen", "totalAvgDepth", *titles]])
     columns = [folder / name for folder in samples.values() for name in ("mean.npy", "variance.npy")]
     total, first = np.empty(target.count, np.int64), 0
     for lines in target.name_lines(max(CELLS_AT_ONCE // len(columns), 1)):

@@ -14,7 +14,8 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import kernel
-from sortig.mapping.libraries import MAX_READ_LENGTH, RECORDS_AT_ONCE, Library, sample_records
+from sortig.mapping.libraries import Library, sample_records
+from sortig.mapping.long_reads import MAX_READ_LENGTH, RECORDS_AT_ONCE
 from sortig.mapping.seeds import SeedShape, seed_at
 from sortig.sequence.exclusions import LENGTH_BITS
 from sortig.sequence.pool import Pooled

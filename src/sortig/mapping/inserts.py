@@ -43,9 +43,12 @@ class Pairing(NamedTuple):
     """Both mates map, and the first lies far from its contig's ends."""
     passed: int
     """Tested, and proper whichever way they face."""
+    far_inward: int
+    far_outward: int
+    """Tested, and on one contig, but MAX_INSERT or more apart."""
 
 
-PAIRS, IDENTICAL, TESTED, PASSED, TALLIES = range(5)
+PAIRS, IDENTICAL, TESTED, PASSED, FAR_INWARD, FAR_OUTWARD, TALLIES = range(7)
 
 
 @helper
@@ -114,6 +117,8 @@ def measure_pair(pair: int, batch: ReadBatch, seeds: SeedTable, spans: I32, tall
     if x == y and max(inward, outward) < MAX_INSERT:
         atomic_add(spans, (outward > inward) * MAX_INSERT + max(inward, outward), 1)
         atomic_add(tallies, PASSED, is_tested)
+    elif x == y:
+        atomic_add(tallies, FAR_OUTWARD if outward > inward else FAR_INWARD, is_tested)
 
 
 class PairSample:
@@ -159,8 +164,8 @@ class PairSample:
                 device.run(measure_pair, pairs, batch, index.table_for(mates), spans, tallies)
         by_facing = device.download(spans).reshape(2, MAX_INSERT)
         insert = _insert_of(by_facing)
-        pairs, identical, tested, passed = device.download(tallies).tolist()
-        return Pairing(insert, pairs, int(by_facing[insert.outward].sum()), identical, tested, passed)
+        pairs, *others = device.download(tallies).tolist()
+        return Pairing(insert, pairs, int(by_facing[insert.outward].sum()), *others)
 
 
 def _insert_of(spans: np.ndarray) -> Insert:

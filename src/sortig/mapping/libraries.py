@@ -9,22 +9,14 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U64, kernel
 from sortig.compute.telemetry import Recorder
-from sortig.errors import SortigError
 from sortig.io.records import Records
+from sortig.mapping.long_reads import MAX_READ_LENGTH, long_records, refuse_long_reads
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, join, views
 
-MAX_READ_LENGTH = 1000
-MOST_SKIPPED_SHARE = 0.1
-"""Of a dataset's bases, in records that are too long."""
-RECORDS_AT_ONCE = 1 << 22
 SAMPLE_PARTS, SAMPLE_BASES = 8, 1 << 21
-FOR_LONG_READS = {
-    "contigs": "ask for `unitigs`, or use a long-read assembler",
-    "depth": "make a genome the study's target, and map long reads with a long-read mapper",
-}
 
 
 @dataclass(frozen=True)
@@ -77,16 +69,10 @@ class RecordBatch(NamedTuple):
 def open_libraries(
     dataset: Pooled, files: list[Records], recorder: Recorder, *, product: str
 ) -> list[Library]:
-    *before, bases = np.cumsum([0, *(file.bases for file in files)]).tolist()
+    refuse_long_reads(files, product)
+    before = np.cumsum([0, *(file.bases for file in files[:-1])]).tolist()
     starts = list(map(dataset.position_of, before))
-    longest, too_long = zip(*map(_long_records, files, starts), strict=True)
-    skipped = [sum(end - start for start, end in spans) for spans in too_long]
-    if sum(skipped) > MOST_SKIPPED_SHARE * bases:
-        file = files[int(np.argmax(skipped))]
-        raise SortigError(
-            f"{file.path}: has a record of {file.longest:,} bases, but `{product}` is for short reads "
-            f"of up to {MAX_READ_LENGTH:,}; {FOR_LONG_READS[product]}"
-        )
+    longest, too_long = zip(*map(long_records, files, starts), strict=True)
     for file, spans in zip(files, too_long, strict=True):
         if spans:
             recorder.warn(
@@ -109,20 +95,6 @@ def open_libraries(
         )
         for group, paired in groups
     ]
-
-
-def _long_records(file: Records, start: int) -> tuple[int, list[tuple[int, int]]]:
-    """The longest read that is not too long, and where the others are."""
-    if file.longest <= MAX_READ_LENGTH:
-        return file.longest, []
-    longest, spans = 0, list[tuple[int, int]]()
-    for first in range(0, file.count, RECORDS_AT_ONCE):
-        bounds = file.bounds(first, RECORDS_AT_ONCE) + start
-        lengths = np.diff(bounds)
-        fits = lengths <= MAX_READ_LENGTH
-        longest = max(longest, int(lengths[fits].max(initial=0)))
-        spans += zip(bounds[:-1][~fits].tolist(), bounds[1:][~fits].tolist(), strict=True)
-    return longest, spans
 
 
 @kernel

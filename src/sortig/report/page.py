@@ -15,6 +15,7 @@ from sortig.compute.telemetry import notices
 from sortig.errors import SortigError
 from sortig.io.files import staged
 from sortig.report import page_curves, page_studies, page_table
+from sortig.results.expected import read_expected
 from sortig.version import __version__
 
 Row = dict[str, str]
@@ -37,9 +38,11 @@ CURVES: dict[str, tuple[str, Callable[[Path], Any]]] = {
 def write_page(outdir: Path, reports: Path) -> None:
     """Write it from the TSV reports and the products' curves."""
     timings, memory, blocks = (_by_dataset(reports, name) for name in ("timings", "gpu_memory", "blocks"))
+    studies = {entry.dataset for entry in read_expected(outdir) if entry.members}
     datasets = [
         {
             "summary": summary,
+            "is_study": name in studies,
             **_seconds(timings[name]),
             "host_peaks": _peaks(timings[name], "host_peak_mb"),
             "memory": _memory(memory[name]),

@@ -9,7 +9,7 @@ Dataset = dict[str, Any]
 """As the page's scripts get it: `summary` is its row of `datasets.tsv`."""
 
 STATUSES = "failed", "not_run", "empty", "ok"
-"""In the table's order: what needs attention comes first."""
+"""Those that need attention come first."""
 
 
 def rounded(value: float) -> str:
@@ -77,7 +77,16 @@ def _badge(status: str, count: str = "") -> str:
 
 def tally(datasets: list[Dataset]) -> str:
     counts = Counter(dataset["summary"]["status"] for dataset in datasets)
-    return " ".join(_badge(status, f"{counts[status]} ") for status in reversed(STATUSES) if counts[status])
+    badges = [_badge(status, f"{counts[status]} ") for status in reversed(STATUSES) if counts[status]]
+    if warned := sum(bool(dataset["summary"]["warnings"]) for dataset in datasets):
+        badges.append(f'<span class="status warned">{warned} with warnings</span>')
+    return " ".join(badges)
+
+
+def _rank(dataset: Dataset) -> tuple[bool, ...]:
+    """Failures, studies and warnings come first, so that they show without scrolling."""
+    status, warnings = dataset["summary"]["status"], dataset["summary"]["warnings"]
+    return status != "failed", not dataset["is_study"], not warnings, status != "not_run", status != "empty"
 
 
 def table(datasets: list[Dataset]) -> str:
@@ -85,15 +94,15 @@ def table(datasets: list[Dataset]) -> str:
     figures = [figure for figure in FIGURES if any(figure.value(dataset) is not None for dataset in datasets)]
     names = "Dataset", "Status", *(figure.title for figure in figures)
     titles = "".join(f'<th scope="col">{name}</th>' for name in names)
-    numbered = sorted(enumerate(datasets), key=lambda entry: STATUSES.index(entry[1]["summary"]["status"]))
+    numbered = sorted(enumerate(datasets), key=lambda entry: _rank(entry[1]))
     bodies = "\n".join(_body(number, dataset, figures) for number, dataset in numbered)
     return f"<table><thead><tr>{titles}</tr></thead>\n{bodies}</table>"
 
 
 def _body(number: int, dataset: Dataset, figures: list[Figure]) -> str:
-    summary = dataset["summary"]
+    summary, mark = dataset["summary"], ' <small class="study">study</small>' * dataset["is_study"]
     cells = [
-        f'<th scope="row"><div>{escape(summary["dataset"])}</div></th>',
+        f'<th scope="row"><div>{escape(summary["dataset"])}{mark}</div></th>',
         f'<td data-value="{STATUSES.index(summary["status"])}">{_badge(summary["status"])}</td>',
         *(_cell(figure, dataset) for figure in figures),
     ]

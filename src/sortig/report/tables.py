@@ -97,7 +97,8 @@ class Tables:
             errors += [f"{self._kinds[member]} {member}: {error}" for error in self._errors(member, jobs)]
         row = {name: value for summary in summaries for name, value in summary.items()}
         status = "not_run" if not is_complete else "empty" if row.get("empty") else "ok"
-        found = (warning for own in summaries for warning in own.get("warnings", []))
+        outcomes = self._outcomes[entry.dataset].values() if is_complete else ()
+        found = (warning for own in chain(summaries, outcomes) for warning in own.get("warnings", []))
         warnings = chain(entry.warnings, found, self._leftovers(entry))
         return row | {
             "dataset": entry.dataset,

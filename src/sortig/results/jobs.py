@@ -24,13 +24,24 @@ def failure(error: BaseException) -> dict[str, Any]:
     return {"status": "failed", "error": " ".join(describe(error).splitlines()), "final": final}
 
 
+class _JobLog(logging.FileHandler):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w", encoding="utf-8", errors="backslashreplace")
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        self.warnings: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            self.warnings.append(record.getMessage())
+        super().emit(record)
+
+
 @contextmanager
 def logged(outcome: Path, text: Path, engine: Engine, startup_seconds: float = 0) -> Iterator[None]:
     """Keep the log and the outcome of the job that this thread runs."""
     write_json(outcome, {"status": "running"})
     text.parent.mkdir(parents=True, exist_ok=True)
-    file = logging.FileHandler(text, "w", encoding="utf-8", errors="backslashreplace")
-    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    file = _JobLog(text)
     thread, started, status = threading.get_ident(), time.perf_counter(), {"status": "ok"}
     file.addFilter(lambda record: record.thread == thread)
     log.addHandler(file)
@@ -52,7 +63,8 @@ def logged(outcome: Path, text: Path, engine: Engine, startup_seconds: float = 0
             file.close()
         with suppress(OSError):
             limit_mb = engine.gpu_memory and engine.gpu_memory / MB
-            write_json(outcome, status | engine.recorder.as_dict() | {"limit_mb": limit_mb})
+            facts = {"limit_mb": limit_mb, "warnings": file.warnings}
+            write_json(outcome, status | engine.recorder.as_dict() | facts)
 
 
 @contextmanager
@@ -87,19 +99,26 @@ def open_packed(packed: Result, reference: Path, records: Path) -> Dataset:
     return Dataset(name, Folder(reference, "reference"), Folder(records), roles)
 
 
-def publish(result: Result, made: Product | Dataset, targets: Sequence[Path] = ()) -> None:
+def publish(
+    result: Result, made: Product | Dataset, threads: int, targets: Sequence[Path] = (), *, sync: bool = False
+) -> None:
     """Move what was made to its place, or to a rule's outputs, and write the receipt."""
     earlier = filter(None, map(_receipt, result.origins))
     inputs = {name: stamps for own in earlier for name, stamps in own.inputs.items()}
     if isinstance(made, Dataset):
         inputs = inputs if result.origins else {made.name: made.stamps}
         sources = [made.reference.path, made.records.path]
-        files = [sources[min(at, 1)] / name.partition("/")[2] for at, name in enumerate(result.files)]
+        files = {
+            name: path
+            for source, output in zip(sources, result.outputs, strict=True)
+            for name, path in Folder(source).files(f"{output.name}/").items()
+        }
     else:
-        sources = files = [made.files[name] for name in result.files]
-    stamps = dict(zip(result.files, map(OutputStamp.of, files), strict=True))
+        files = {name: made.files[name] for name in result.files}
+        sources = list(files.values())
+    stamps = {name: OutputStamp.of(path, threads, will_sync=sync) for name, path in files.items()}
     receipt = Receipt(result.recipe, result.settings, inputs, stamps, made.summary)
-    with publishing(dict(zip(targets or result.outputs, sources, strict=True))):
+    with publishing(dict(zip(targets or result.outputs, sources, strict=True)), sync=sync):
         _remove_replaced(result, receipt)
         receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
 

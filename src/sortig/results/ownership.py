@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from sortig.compute.limits import usable_cores
 from sortig.errors import SortigError
 from sortig.io.files import MANIFEST, foreign_entry, peek_manifest
 from sortig.io.receipts import OutputStamp, Receipt, outcome_path, receipt_path
@@ -38,7 +39,11 @@ def stamp_unvouched(result: Result, receipt: Receipt | None) -> dict[str, Output
             own += [path, *(path.with_name(name) for name in manifest["files"] if not result.is_packed)]
         elif path.is_file() and path.stat().st_mtime <= ended + CLOCK_SLACK:
             own.append(path)
-    return {str(path.relative_to(result.folder)): OutputStamp.of(path) for path in own if path.is_file()}
+    return {
+        str(path.relative_to(result.folder)): OutputStamp.of(path, usable_cores())
+        for path in own
+        if path.is_file()
+    }
 
 
 def refuse_foreign_result(result: Result, receipt: Receipt | None, jobs: Iterable[str]) -> None:
@@ -51,7 +56,9 @@ def refuse_foreign_result(result: Result, receipt: Receipt | None, jobs: Iterabl
     for path in *(result.outputs if result.is_packed else ()), *result.temporaries():
         if path.suffix in (".json", ".npz"):
             refuse_foreign(path.parent, [path.name], {})
-        elif foreign := foreign_entry(path):
+        elif foreign := foreign_entry(
+            path, [result.folder / name for name in receipt.outputs] if receipt else ()
+        ):
             raise _in_the_way(foreign, "was not made by sortig")
     if not result.is_packed:
         refuse_foreign(result.folder, result.files, receipt.outputs if receipt else {})
@@ -62,7 +69,9 @@ def refuse_foreign(folder: Path, names: Iterable[str], stamps: Mapping[str, Outp
         if not os.path.lexists(path := folder / name):
             if file := next((up for up in path.parents if os.path.lexists(up) and not up.is_dir()), None):
                 raise _in_the_way(file, "was not made by sortig")
-        elif name in stamps and not stamps[name].matches(path) and not _is_listed(path):
+        elif name in stamps and not (
+            _is_listed(path) or stamps[name].matches(path) or stamps[name].is_torn(path)
+        ):
             raise _in_the_way(path, "has changed since sortig wrote it")
         elif name not in stamps and not (_is_listed(path) or _is_signed(path)):
             raise _in_the_way(path, "was not made by sortig")
@@ -79,7 +88,7 @@ def _is_signed(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(SIGNATURE_BYTES)
-    return not start or re.match(signature, start, re.DOTALL) is not None
+    return not start.strip(b"\0") or re.match(signature, start, re.DOTALL) is not None
 
 
 def _in_the_way(path: Path, cause: str) -> SortigError:

@@ -90,7 +90,8 @@ class Result:
     def recipe(self) -> str:
         # A name stands in the products of a study's members, and in `contigs.depth.tsv`.
         before = [(origin.entry.name, origin.recipe) for origin in self.origins]
-        return digest(self.job, VERSIONS.get(self.name.rule), self.stage_settings(), before)
+        thresholds = [member.min_count for member in self.entry.members if self.product == "distances"]
+        return digest(self.job, VERSIONS.get(self.name.rule), self.stage_settings(), before, *thresholds)
 
     def stage_settings(self) -> Any:
         keys = {key: value for key, value in self.settings.items() if key != OVERRIDDEN}
@@ -157,7 +158,11 @@ class Plan:
             case "contigs" | "unitigs":
                 job = "assemble" if product == "contigs" else product
             case "distances":
-                job, upstream = product, [self._canonical_counts(member, **keys) for member in members]
+                job = product
+                upstream = [
+                    self._canonical_counts(member, keys["k"], member.min_count or keys["min_count"])
+                    for member in members
+                ]
             case "depth":
                 job, target = product, self._target(entry)
                 upstream = [target]
@@ -175,9 +180,9 @@ class Plan:
                 return self._add(entry, "alignments", FILES[product], upstream)
         return self._add(entry, job, FILES[product], upstream, product, keys)
 
-    def _canonical_counts(self, dataset: Entry, k: int, min_count: int) -> Result:
-        """With all k-mers of `min_count` and perhaps rarer ones: the dataset's own, if they will do."""
-        own = dataset.products.get("counts")
+    def _canonical_counts(self, dataset: Entry, k: int, threshold: int | str) -> Result:
+        """With every k-mer that the threshold may keep: the dataset's own, if they will do."""
+        own, min_count = dataset.products.get("counts"), 1 if threshold == "auto" else threshold
         if own and own["k"] == k and own["canonical"] and own["min_count"] <= min_count:
             return self._product(dataset, "counts")
         keys = {"k": k, "min_count": min_count, "canonical": True}

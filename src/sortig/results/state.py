@@ -63,19 +63,21 @@ class State:
 
     def warnings(self, entry: Entry) -> list[str]:
         if not (gone := self.gone(entry)):
-            return []
+            return entry.warnings
         receipts = (self.receipt(goal) for goal in self.plan.goals(entry.name))
         advice = "; --forcerun ingest makes them of the files that are left" if entry.has_lost_files else ""
         found = [f"{cause}; the results are of the file as it was last read{advice}" for cause in gone]
         if any(receipt and not receipt.recipe for receipt in receipts):
             found.append("an earlier release made the results, so not all their settings are checked")
-        return found
+        return entry.warnings + found
 
     def _is_due(self, result: Result) -> bool:
         if not (receipt := self.receipt(result)) or self.why_outdated(result):
             return True
-        stamps = ((receipt.outputs.get(name), result.folder / name) for name in result.files)
-        return not all(stamp and stamp.matches(path) for stamp, path in stamps)
+        names = {*result.files, *(receipt.outputs if result.is_packed else ())}
+        return not all(
+            name in receipt.outputs and receipt.outputs[name].matches(result.folder / name) for name in names
+        )
 
     def needed(self, goals: Iterable[Result]) -> list[Result]:
         """What must be made for these to be current, each after those that it is made from."""

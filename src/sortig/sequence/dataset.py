@@ -53,6 +53,11 @@ class Dataset:
             for lines in (names.splitlines(keepends=True) for names in file.names()):
                 yield from (lines[first : first + most] for first in range(0, len(lines), most))
 
+    def refuse_blank(self) -> None:
+        if not self.count:
+            paths = ", ".join(file.path for file in self.files)
+            raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
+
     def check_names(self, *, allow_empty: bool = True) -> None:
         """Refuse a name that stands twice, since a table or an alignment could not tell the two apart."""
         paths = ", ".join(file.path for file in self.files)

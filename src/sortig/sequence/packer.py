@@ -16,7 +16,7 @@ from sortig.errors import SortigError
 from sortig.io.arrays import ArrayWriter
 from sortig.io.extents import Extents
 from sortig.io.folders import Folder
-from sortig.io.inputs import InputFile, InputStamp, Role
+from sortig.io.inputs import COMPRESSED, InputFile, InputStamp, Role
 from sortig.io.records import Records, check_files
 from sortig.io.streams import ingest, joined_bases
 from sortig.sequence.dataset import Dataset
@@ -81,14 +81,18 @@ def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine
     return dataset
 
 
-def check_records(dataset: Dataset, engine: Engine) -> None:
-    """Refuse a user's dataset if it has no records, and warn of each file that has none."""
-    if not dataset.count:
-        paths = ", ".join(file.path for file in dataset.files)
-        raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
+def check_records(dataset: Dataset, engine: Engine, *, may_be_blank: bool) -> None:
+    """Warn of each file that has no records."""
+    if not may_be_blank:
+        dataset.refuse_blank()
     for file in dataset.files:
         if not file.count:
             engine.recorder.warn(f"{file.path}: holds no records")
+    if not dataset.count:
+        engine.recorder.summary["empty"] = True
+        for given, status, _ in dataset.stamps:
+            if status and not status.size and given.path.lower().endswith(COMPRESSED):
+                raise SortigError(f"{given.path}: is truncated: it has no bytes, not even a header")
 
 
 def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:

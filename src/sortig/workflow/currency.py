@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from sortig.compute.cache import digest
 from sortig.compute.telemetry import notices
 from sortig.config.schema import REPORTS
@@ -93,6 +95,8 @@ class Currency:
                 notices.info(f"{result.paths[0]} is out of date: {reason}")
         for own in self.expected:
             kind = config.entries[own.dataset].kind
+            if members := config.entries[own.dataset].members:
+                notices.info(f"study {own.dataset} has {', '.join(member.name for member in members)}")
             for warning in own.warnings:
                 notices.warning(f"{kind} {own.dataset}: {warning}")
             if own.refusal:
@@ -107,7 +111,7 @@ class Currency:
         found = []
         for name, entry in self.plan.config.entries.items():
             refusal = self.refusals.get(name, "")
-            warnings = self._state.warnings(entry) if self._is_standalone and not refusal else []
+            warnings = self._state.warnings(entry) if self._is_standalone and not refusal else entry.warnings
             found.append(replace(expect(self.plan, entry, self.shards), refusal=refusal, warnings=warnings))
         return found
 
@@ -139,7 +143,7 @@ class Currency:
             return None
         state, packed = self._state, [origin for origin in result.origins if origin.is_packed]
         for origin in packed if self._is_standalone else ():
-            if state.is_due(origin) and state.gone(origin.entry) and origin.paths[0].exists():
+            if state.gone(origin.entry) and state.is_due(origin) and origin.paths[0].exists():
                 unread = (own.path for own in origin.entry.files if not os.access(own.location, os.R_OK))
                 return Path(next(unread))
         if self._is_forced or state.is_due(result) or not (receipt := state.receipt(result)):
@@ -153,5 +157,8 @@ class Currency:
 def _is_stale_stream(result: Result, number: int) -> bool:
     if not (stream := result.folder / "streams" / str(number)).exists():
         return False
+    # One from before this boot may have lost its data in a crash.
+    if stream.stat().st_mtime < psutil.boot_time():
+        return True
     stamp = peek_manifest(stream).get("input") if (stream / "records").exists() else None
     return not stamp or bool(why_changed([InputStamp.parse(stamp)], [result.entry.files[number]]))

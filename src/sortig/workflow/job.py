@@ -57,7 +57,8 @@ class Job:
 
     def publish(self, made: Product | Dataset) -> None:
         outputs = [Path(path) for path in self.snakemake.output if not path.endswith(".done")]
-        publish(self.result, made, outputs)
+        # Otherwise the next run, on another machine, would have to read the files to trust them.
+        publish(self.result, made, self.engine.threads, outputs, sync=self.request.on_cluster)
 
     def discard(self, folders: Sequence[Path]) -> None:
         """Delete large temporaries beside the next jobs. Snakemake would do it with every job waiting."""

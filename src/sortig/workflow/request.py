@@ -11,5 +11,6 @@ class Request(NamedTuple):
     shards: int
     backend: Literal["auto", "gpu", "cpu"]
     gpus: int | None
+    on_cluster: bool
     memory_is_limited: bool
     keeps_temporaries: bool

@@ -50,10 +50,11 @@ class Run:
             entry.files = [file._replace(location=str(here / file.path)) for file in entry.files]
         located = replace(self.config, outdir=here / self.config.outdir, tmpdir=here / self.config.tmpdir)
         if workflow.is_main_process:
+            *_, last = (entries := self.config.entries).values()
             for path in filter(os.path.isfile, dict.fromkeys(map(str, workflow.configfiles))):
-                check_repeats(Path(path).read_text(errors="replace"), path, self.config.entries)
+                last.warnings += check_repeats(Path(path).read_text(errors="replace"), path, entries)
             for argument in workflow.config_settings.config_args or ():
-                check_repeats(argument.replace("=", ": ", 1), "--config", self.config.entries)
+                last.warnings += check_repeats(argument.replace("=", ": ", 1), "--config", entries)
         self.plan = Plan(located)
         self.compiler: object = None
         """The process that compiles kernels ahead, which ends with this reference."""
@@ -99,6 +100,7 @@ class Run:
             self.currency.shards(result),
             "cpu" if stays_on_cpu else backend,
             None if resources.on_cluster else self.config.gpus,
+            resources.on_cluster,
             resources.memory_is_limited,
             self.workflow.storage_settings.notemp,
         )

@@ -72,7 +72,7 @@ function drawPanels(parent, panels, subject) {
   const shown = panels.map((panel) => ({ ...panel, view: panel.make(subject) })).filter(({ view }) => view);
   // They share the width, so all must be in place before one is drawn.
   parent.replaceChildren(...shown.map(makeSection));
-  for (const { id, view } of shown) if (view.traces) drawPlot(find(`#${id} .plot`), view);
+  for (const { id, title, view } of shown) if (view.traces) drawPlot(find(`#${id} .plot`), title, view);
 }
 
 function makeSection({ id, title, view: { caption, legend = [], table } }) {
@@ -83,7 +83,26 @@ function makeSection({ id, title, view: { caption, legend = [], table } }) {
   return Object.assign(element("section", "", ...parts, body), { id });
 }
 
-async function drawPlot(target, { traces, layout: own, onClick }) {
+// The page's title and legend are outside the plot, so a saved picture gets its own.
+function savePlot({ data, layout, clientWidth }, title, legend) {
+  const keys = legend.map(([name, color]) => ({
+    name: plain(name),
+    x: [null],
+    y: [null],
+    mode: "markers",
+    marker: { color, symbol: "square", size: 10 },
+  }));
+  const figure = {
+    data: [...data.map((trace) => ({ ...trace, showlegend: false })), ...keys],
+    layout: { ...layout, title: { text: title }, showlegend: true, margin: { ...layout.margin, t: 60 } },
+  };
+  const [width, height] = [clientWidth + 200, Math.max(layout.height + 40, 100 + 20 * legend.length)];
+  return Plotly.downloadImage(figure, { format: "png", filename: title, width, height, scale: 2 });
+}
+
+async function drawPlot(target, title, { traces, layout: own, legend = [], onClick }) {
+  const save = { name: "save", title: "Save as PNG", icon: Plotly.Icons.camera };
+  save.click = () => savePlot(target, title, legend);
   const layout = {
     height: 280,
     margin: { l: 10, r: 24, t: 26, b: 10 },
@@ -97,7 +116,7 @@ async function drawPlot(target, { traces, layout: own, onClick }) {
     responsive: true,
     displaylogo: false,
     displayModeBar: HANDHELD.matches ? false : "hover",
-    modeBarButtons: [["toImage", "resetScale2d"]],
+    modeBarButtons: [[save, "resetScale2d"]],
   });
   if (onClick) target.on("plotly_click", ({ points }) => onClick(points[0]));
 }

@@ -27,5 +27,6 @@ function element(tag, className, ...children) {
 
 for (const dataset of datasets) {
   dataset.name = dataset.summary.dataset;
+  dataset.label = dataset.is_study ? `${dataset.name} (study)` : dataset.name;
   dataset.seconds = sum(Object.values(dataset.rules));
 }

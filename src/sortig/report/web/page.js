@@ -6,15 +6,17 @@ function sortBy(header) {
   header.ariaSort = sign > 0 ? "ascending" : "descending";
   const cell = ({ body }) => body.rows[0].cells[header.cellIndex];
   const isText = datasets.every((dataset) => !("value" in cell(dataset).dataset));
-  const number = (dataset) => Number(cell(dataset).dataset.value ?? -1);
+  const number = (dataset) => Number(cell(dataset).dataset.value ?? 0);
+  const isBlank = (dataset) => !cell(dataset).textContent;
   const compare = (a, b) =>
     isText ? cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true }) : number(a) - number(b);
-  find("#table table").append(...datasets.toSorted((a, b) => sign * compare(a, b)).map(({ body }) => body));
+  const sorted = datasets.toSorted((a, b) => isBlank(a) - isBlank(b) || sign * compare(a, b));
+  find("#table table").append(...sorted.map(({ body }) => body));
 }
 
 function filterBy(text) {
-  for (const { body, name, summary } of datasets) {
-    const words = `${name} ${summary.status} ${summary.error} ${summary.warnings}`;
+  for (const { body, label, summary } of datasets) {
+    const words = `${label} ${summary.status} ${summary.error} ${summary.warnings && `warnings ${summary.warnings}`}`;
     body.hidden = !words.toLowerCase().includes(text.toLowerCase());
   }
 }
@@ -31,6 +33,7 @@ function figuresOf({ body }) {
 function choose(dataset) {
   for (const { body } of datasets) body.classList.toggle("chosen", body === dataset.body);
   find("#dataset").selectedIndex = datasets.indexOf(dataset);
+  find("#kind").textContent = dataset.is_study ? "Study" : "Dataset";
   const { devices, seconds: ran, summary } = dataset;
   const where = `Ran on ${devices.join(", ") || "the CPU"}.`;
   find("#about").textContent = summary.error || (ran ? where : "Nothing has run.");
@@ -45,9 +48,10 @@ function reveal(dataset) {
   find("#details").scrollIntoView({ behavior: isCalm ? "instant" : "smooth" });
 }
 
-function drawAll(chosen) {
+function drawAll() {
+  filterBy(find("#filter").value);
   drawPanels(find("#overview"), RUN_PANELS);
-  if (chosen) choose(chosen);
+  if (datasets.length) choose(datasets[find("#dataset").selectedIndex]);
 }
 
 document.body.classList.add("js");
@@ -61,8 +65,9 @@ for (const body of find("#table table").tBodies) {
   body.onclick = () => getSelection().isCollapsed && reveal(dataset);
 }
 find("#filter").oninput = ({ target }) => filterBy(target.value);
-find("#dataset").append(...datasets.map(({ name }) => element("option", "", name)));
+find("#dataset").append(...datasets.map(({ label }) => element("option", "", label)));
 find("#dataset").onchange = ({ target }) => choose(datasets[target.selectedIndex]);
 find("#details").hidden = !datasets.length;
-HANDHELD.onchange = () => drawAll(datasets[find("#dataset").selectedIndex]);
-drawAll(datasets.find(({ summary }) => summary.status === "ok") ?? datasets[0]);
+find("#dataset").selectedIndex = Math.max(datasets.findIndex(({ summary }) => summary.status === "ok"), 0);
+// By `pageshow`, Back has restored both controls, with no event of theirs.
+window.onpageshow = HANDHELD.onchange = drawAll;

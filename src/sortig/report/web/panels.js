@@ -106,11 +106,15 @@ function spectrumPanel(dataset) {
 function contigsPanel(dataset) {
   if (!dataset.contigs) return null;
   const figure = ({ summary }, key) => Number(summary[key]);
-  const others = datasets.filter((other) => other.contigs && other !== dataset);
-  const byN50 = others.toSorted((a, b) => figure(b, "contig_n50") - figure(a, "contig_n50"));
-  const isCrowd = others.length >= PALETTE.length;
-  const named = isCrowd ? [byN50[0], byN50.at(-1)] : others;
-  const crowd = others.filter((other) => !named.includes(other));
+  const all = datasets.filter((other) => other.contigs);
+  const byN50 = all.toSorted((a, b) => figure(b, "contig_n50") - figure(a, "contig_n50"));
+  const colors = [...PALETTE, ...MORE_COLORS];
+  const isCrowd = all.length > colors.length;
+  // A colour goes with a dataset, whichever is chosen. In a crowd only the two extremes have their own.
+  const fixed = isCrowd ? [byN50[0], byN50.at(-1)] : all;
+  const named = [...new Set([...fixed, dataset])];
+  const colorOf = (member) => colors[named.indexOf(member)];
+  const crowd = all.filter((other) => !named.includes(other));
   // One trace for any number of curves, with a gap after each.
   const trace = (members, color, width) =>
     curve(
@@ -123,23 +127,24 @@ function contigsPanel(dataset) {
         hovertemplate: "%{text}: %{y:,} bp in the %{x:,} longest<extra></extra>",
       },
     );
-  const counts = [dataset, ...others].map(({ contigs }) => contigs.at(-1)[0]);
+  const counts = all.map(({ contigs }) => contigs.at(-1)[0]);
   // A poor assembly's many contigs would squeeze a good one's into the axis.
   const scale = largest(counts) > 10 * Math.min(...counts) ? LOG : largest(counts) < 6 ? { dtick: 1 } : {};
   const [count, total] = dataset.contigs.at(-1);
   const [n50, longest] = ["contig_n50", "contig_longest"].map((key) => short(figure(dataset, key), "bp"));
-  const notes = isCrowd ? [" (highest N50 of the others)", " (lowest)"] : [];
+  const notes = isCrowd ? [" (highest N50)", " (lowest N50)"] : [];
   return {
-    caption: `${short(total, "bp")} in ${exact(count)} contig${count === 1 ? "" : "s"}; N50 ${n50}, longest ${longest}.`,
+    caption:
+      `${short(total, "bp")} in ${exact(count)} contig${count === 1 ? "" : "s"}; N50 ${n50}, longest ${longest}.` +
+      (all.length > 1 ? ` The thick line is ${dataset.name}.` : ""),
     legend: [
-      ...(others.length ? [[dataset.name, BLUE]] : []),
-      ...named.map(({ name }, at) => [name + (notes[at] ?? ""), PALETTE[at + 1]]),
+      ...named.map(({ name }, at) => [name + (notes[at] ?? ""), colors[at]]),
       ...(crowd.length ? [[`${crowd.length} more: point at one for its name`, GREY]] : []),
     ],
     traces: [
       ...(crowd.length ? [trace(crowd, GREY, 1)] : []),
-      ...named.map((other, at) => trace([other], PALETTE[at + 1], 1.5)),
-      trace([dataset], BLUE, 3),
+      ...named.filter((other) => other !== dataset).map((other) => trace([other], colorOf(other), 1.2)),
+      trace([dataset], colorOf(dataset), 4),
     ],
     layout: { xaxis: axis("contigs, longest first", scale), yaxis: axis("bases") },
   };

@@ -13,6 +13,8 @@ function depthPanel({ depth_against_gc: all }) {
       (hidden ? ` No read maps to ${exact(hidden)} more.` : ""),
     traces: [
       curve(points, {
+        // As percentages, so that Plotly gives a narrow range's ticks enough decimals.
+        x: points.map(([gc]) => 100 * gc),
         mode: "markers",
         customdata: points.map(([, , length]) => length),
         marker: {
@@ -21,11 +23,11 @@ function depthPanel({ depth_against_gc: all }) {
           line: { width: 0 },
           size: points.map(([, , length]) => 4 + 12 * Math.sqrt(length / longest)),
         },
-        hovertemplate: "%{customdata:,} bp, GC %{x:.1%}, depth %{y:,}<extra></extra>",
+        hovertemplate: "%{customdata:,} bp, GC %{x:.1f}%, depth %{y:,}<extra></extra>",
       }),
     ],
     layout: {
-      xaxis: axis("GC", { tickformat: ".0%", rangemode: "normal" }),
+      xaxis: axis("GC", { ticksuffix: "%", rangemode: "normal" }),
       yaxis: axis("depth in all samples", { type: "log", minorloglabels: "complete" }),
     },
   };
@@ -33,14 +35,14 @@ function depthPanel({ depth_against_gc: all }) {
 
 function mappedPanel({ mapped_reads: samples }) {
   if (!samples) return null;
-  const shares = samples.map(([name, reads, mapped]) => [name, reads, mapped / reads]);
+  const shares = samples.map(([name, reads, mapped]) => [name, reads, mapped / (reads || 1)]);
   return {
     caption: "The share of each sample's reads that align to the target, lowest first.",
     table: {
       titles: ["Sample", "", "Mapped", "Reads"],
       rows: shares
         .sort(([, , a], [, , b]) => a - b)
-        .map(([name, reads, share]) => [name, { share, color: BLUE }, percent(share), short(reads)]),
+        .map(([name, reads, share]) => [name, { share, color: BLUE }, reads ? percent(share) : "–", short(reads)]),
     },
   };
 }
@@ -125,8 +127,8 @@ function dotPanel({ dot_plots: queries }) {
     traces: groups.map(([name, lines], number) => trace(name, lines, PALETTE[number])),
     layout: {
       height: 420,
-      xaxis: side("target", queries[0].target),
-      yaxis: side("query", alone ? queries[0].query : longest),
+      xaxis: side(`${plain(queries[0].target.name ?? "")} (target)`, queries[0].target),
+      yaxis: alone ? side(`${plain(queries[0].name)} (query)`, queries[0].query) : side("queries", longest),
     },
   };
 }
