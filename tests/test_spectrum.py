@@ -57,6 +57,12 @@ def test_no_size_where_a_plasmid_s_errors_hide_the_chromosome():
     assert estimate_genome(plasmid_histogram(30_000, 20, 1000, 3000)) is None
 
 
+@pytest.mark.parametrize("sample", [(100_000, 4, 2000, 1000), (200_000, 1, 2000, 300)])
+def test_a_deep_plasmid_is_not_given_as_the_size_of_a_shallow_genome(tmp_path, sample):
+    write_counts(tmp_path, plasmid_histogram(*sample))
+    assert not spectrum(tmp_path)["estimate"]
+
+
 @pytest.mark.parametrize("seed", [0, 4, 8, 11])
 def test_amplicons_at_uneven_depths_get_the_right_size_or_none(seed):
     rng = np.random.default_rng(seed)

@@ -36,6 +36,7 @@ THIN, MOST_THIN_SHARE = 0.3, 0.12
 DUPLICATED, HETEROZYGOUS = 0.2, 0.5
 """Sightings at twice the main peak's depth, over those in it: up to the first they are repeats, and from
 the second on the main peak is the heterozygous one. Between the two there is no telling."""
+MOST_PLASMID_SIZE, MOST_ERROR_RATE = 500_000, 0.015
 
 
 class GenomeEstimate(NamedTuple):
@@ -167,6 +168,14 @@ def _is_the_genome(spectrum: Spectrum, peak: _Peak, high_copy: dict[float, int])
         and swamping < SWAMPING_SHARE * solid
         and too_common_for_errors < 2 * peak.kmers
     )
+
+
+def may_hide_a_genome(histogram: dict[int, int], estimate: GenomeEstimate, k: int) -> bool:
+    """Whether the peak may be a plasmid's or a virus's, with more below it than its errors explain."""
+    spectrum = Spectrum(histogram)
+    error_rate = 1 - (spectrum.sightings(estimate.valley) / spectrum.sightings()) ** (1 / k)
+    is_small = estimate.size < min(MOST_PLASMID_SIZE, spectrum.kmers(2, estimate.valley - 1))
+    return is_small and error_rate > MOST_ERROR_RATE
 
 
 def median_depth(histogram: dict[int, int]) -> int:

@@ -5,7 +5,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from sortig.counts.spectrum import GenomeEstimate, estimate_genome
+from sortig.counts.spectrum import GenomeEstimate, estimate_genome, may_hide_a_genome
 from sortig.errors import SortigError
 from sortig.io.files import peek_manifest
 from sortig.io.receipts import read_receipt
@@ -23,6 +23,8 @@ def spectrum(dataset: Path) -> dict[str, Any]:
         for cell in re.finditer(rb"\t([1-9]\d*)", text)
     }
     estimate = estimate_genome(histogram)
+    if estimate and may_hide_a_genome(histogram, estimate, manifest["k"]):
+        estimate = None
     if estimate and not manifest["canonical"]:
         estimate = estimate._replace(size=estimate.size // 2)  # Reads show both strands.
     return _drawn(manifest["k"], histogram, estimate)
