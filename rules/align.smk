@@ -3,11 +3,6 @@
 ALIGNMENT_KEYS = [key for key in SHAPED_BY["alignment"] if key != "alignment_format"]
 
 
-def members_alignments(wildcards):
-    results = RUN.result("alignments", wildcards).upstream
-    return [RUN.config.outdir / wildcards.dataset / own.files[0] for own in results]
-
-
 rule seed:
     """Find the seed hits of one shard of a query. With a single shard, `align` does that itself."""
     input:

@@ -9,12 +9,6 @@ from sortig.workflow.locations import ROOT
 from sortig.workflow.run import SNAKEMAKE_PLACEHOLDER, Run
 
 
-rule _working_folder:
-    """No job. Its path shows the prefix that a module or a storage provider gives to relative paths."""
-    input:
-        "here",
-
-
 hooks.log_through(logger)
 (HERE,) = rules._working_folder.input
 RUN = Run(workflow, config, Path(HERE.storage_object.query if HERE.is_storage else HERE).parent)
@@ -64,6 +58,37 @@ def of_shards(job, pattern, least=1):
         return [str(pattern).format(shard=at, **wildcards) for at in range(shards) if shards >= least]
 
     return paths
+
+
+def sequence_file(wildcards):
+    """Snakemake would read wildcards in a path with braces, so it is not told of one."""
+    path = ENTRIES[wildcards.dataset].files[int(wildcards.file)].path
+    return [] if SNAKEMAKE_PLACEHOLDER.search(path) else [path]
+
+
+def streams(wildcards):
+    files = range(len(ENTRIES[wildcards.dataset].files))
+    return [RUN.config.tmpdir / wildcards.dataset / "streams" / str(file) for file in files]
+
+
+def table_files(wildcards):
+    files = RUN.result("merge.{table}", wildcards).files
+    return [RUN.config.outdir / wildcards.dataset / name for name in files]
+
+
+def members_counts(wildcards):
+    """A member's own counts, or those made for the study."""
+    return [
+        path
+        for own in RUN.result("distances", wildcards).upstream
+        for path in [RUN.config.outdir / own.entry.name / name for name in own.files]
+        or [RUN.config.tmpdir / own.entry.name / own.name.table]
+    ]
+
+
+def members_alignments(wildcards):
+    results = RUN.result("alignments", wildcards).upstream
+    return [RUN.config.outdir / wildcards.dataset / own.files[0] for own in results]
 
 
 def recipe(name, job, reruns):

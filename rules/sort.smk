@@ -6,22 +6,6 @@ TABLE = f"index|counts|{STUDY_TABLE}"
 TABLE_KEYS = SHAPED_BY["counts"] + SHAPED_BY["index"]
 
 
-def sequence_file(wildcards):
-    """Snakemake would read wildcards in a path with braces, so it is not told of one."""
-    path = ENTRIES[wildcards.dataset].files[int(wildcards.file)].path
-    return [] if SNAKEMAKE_PLACEHOLDER.search(path) else [path]
-
-
-def streams(wildcards):
-    files = range(len(ENTRIES[wildcards.dataset].files))
-    return [RUN.config.tmpdir / wildcards.dataset / "streams" / str(file) for file in files]
-
-
-def table_files(wildcards):
-    files = RUN.result("merge.{table}", wildcards).files
-    return [RUN.config.outdir / wildcards.dataset / name for name in files]
-
-
 rule ingest:
     """Decompress, parse and check one file, into a stream of bases and its records."""
     input:

@@ -1,16 +1,6 @@
 # A study's depths and distances.
 
 
-def members_counts(wildcards):
-    """A member's own counts, or those made for the study."""
-    return [
-        path
-        for own in RUN.result("distances", wildcards).upstream
-        for path in [RUN.config.outdir / own.entry.name / name for name in own.files]
-        or [RUN.config.tmpdir / own.entry.name / own.name.table]
-    ]
-
-
 rule target:
     """Pack the contigs that are a study's target."""
     input:

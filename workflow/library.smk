@@ -6,4 +6,4 @@ from pathlib import Path
 
 if (library := Path(str(workflow.current_basedir)).parent / "src").joinpath("sortig").is_dir():
     sys.path.insert(0, str(library))
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(library), os.environ.get("PYTHONPATH")]))
+    os.environ.update(PYTHONPATH=os.pathsep.join(filter(None, [str(library), os.environ.get("PYTHONPATH")])))
