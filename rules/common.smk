@@ -8,7 +8,6 @@ from sortig.workflow import hooks
 from sortig.workflow.locations import ROOT
 from sortig.workflow.run import SNAKEMAKE_PLACEHOLDER, Run
 
-
 hooks.log_through(logger)
 (HERE,) = rules._working_folder.input
 RUN = Run(workflow, config, Path(HERE.storage_object.query if HERE.is_storage else HERE).parent)

@@ -1,6 +1,10 @@
-from sortig.io.streams import ingest
+from sortig.io.folders import Folder
+from sortig.io.streams import ingest, is_fastq
 from sortig.workflow.job import running
 
 with running(snakemake) as job:
-    file = job.result.entry.files[int(snakemake.wildcards.file)]
-    ingest(file, job.engine).move_to(job.output)
+    files = job.result.entry.files
+    if job.request.reads_on_gpu and all(map(is_fastq, files)):
+        Folder.temporary(job.engine.tmp_dir).seal("stream").move_to(job.output)
+    else:
+        ingest(files[int(snakemake.wildcards.file)], job.engine).move_to(job.output)

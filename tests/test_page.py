@@ -325,6 +325,8 @@ def test_on_a_phone_it_reads_and_scrolls(browser, tmp_path):
             lambda _: box(browser, "#spectrum .plot")["top"] < before["top"] - 80
         )
         assert plot(browser, "spectrum")[1:] == axes
+    # The tab keeps its coarse pointer.
+    browser.switch_to.new_window("tab")
 
 
 def test_a_hundred_datasets_print_and_show_without_scripts(browser, tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 from sortig.alignment.pipeline import Aligner
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.engine import Engine
-from sortig.config.sizing import auto_shards, guess_bases
+from sortig.config.sizing import auto_shards, guess_bases, repays_gpu_reading
 from sortig.counts.output import CountsOutput, merge_counts
 from sortig.index.output import IndexOutput, merge_index
 from sortig.io.folders import Folder, Product
@@ -21,6 +21,9 @@ from sortig.sort.plan import plan_blocks
 from sortig.sort.shard import sort_shard
 from sortig.sort.table import TableSettings
 
+HELD_SHARE = 3
+"""A dataset is held if it would take no more than this part of the spare memory, at a byte a base."""
+
 
 def pack(
     name: str,
@@ -29,15 +32,33 @@ def pack(
     sequences: Mapping[str, str | bytes] | None = None,
     *,
     may_be_blank: bool = False,
+    with_names: bool = True,
 ) -> Dataset:
-    jobs = [(partial(ingest, file, sequences=sequences), guess_bases(file.location) + 1) for file in files]
-    streams = engine.side_by_side("ingest.{}", jobs)
+    """A dataset that a GPU reads is held in memory, if it fits. Only that one heeds `with_names`."""
+    paths = [file.location for file in files]
+    if sequences is None and engine.usable_gpus() and repays_gpu_reading(paths, engine.threads):
+        from sortig.sequence.device_packer import pack_on_device
+
+        room = engine.spare_memory() // HELD_SHARE
+        held_bytes = room if sum(map(guess_bases, paths)) < room else 0
+        with engine.job("compress") as job:
+            if dataset := pack_on_device(name, files, job, held_bytes, with_names or not held_bytes):
+                check_records(dataset, job, may_be_blank=may_be_blank)
+                return dataset
+    streams = ingest_all(files, engine, sequences)
     with engine.job("compress") as job:
         dataset = compress(name, streams, [file.role for file in files], job)
         check_records(dataset, job, may_be_blank=may_be_blank)
     for stream in streams:
         engine.background.submit(_delete, stream, engine.threads)
     return dataset
+
+
+def ingest_all(
+    files: Sequence[InputFile], engine: Engine, sequences: Mapping[str, str | bytes] | None = None
+) -> list[Folder]:
+    jobs = [(partial(ingest, file, sequences=sequences), guess_bases(file.location) + 1) for file in files]
+    return engine.side_by_side("ingest.{}", jobs)
 
 
 def _delete(folder: Folder, threads: int) -> None:

@@ -35,10 +35,10 @@ def test_mapped_and_plain_parts_join_to_what_numpy_saves(tmp_path, device, mappe
         writer.append(device, device.upload(parts[0]))
         writer.append(device, device.upload(parts[1]))
         writer.append_host(parts[2])
-        writer.append_sparse(device, device.upload(parts[3]))
+        writer.skip(parts[3])
     with ArrayWriter(tmp_path / "ours.npy", np.uint64) as writer:
         writer.append(device, device.upload(parts[4]))
-        writer.append_sparse(device, device.upload(parts[5]))
+        writer.append(device, device.upload(parts[5]))
     np.save(tmp_path / "theirs.npy", np.concatenate(parts))
     assert (tmp_path / "ours.npy").read_bytes() == (tmp_path / "theirs.npy").read_bytes()
     assert mapped == [3 * 8, 3 * HUGE_PAGE, HUGE_PAGE, 77 * 8]

@@ -25,7 +25,9 @@ def machine(monkeypatch):
         answers = {
             "Count": lambda: len(cards),
             "HandleByIndex": lambda index: unless(cards[index] == FORBIDDEN, denied, cards[index]),
-            "HandleByUUID": lambda uuid: unless(uuid != "MIG-i123", pynvml.NVML_ERROR_NOT_FOUND, INSTANCE),
+            "HandleByUUID": lambda uuid: unless(
+                uuid not in ("MIG-i123", "MIG-j123"), pynvml.NVML_ERROR_NOT_FOUND, INSTANCE
+            ),
             "UUID": lambda card: f"{'MIG' if card == INSTANCE else 'GPU'}-{card}123",
             "Name": lambda card: card,
             "MemoryInfo": lambda card: unless(
@@ -92,7 +94,7 @@ def test_a_scheduler_s_numbers_skip_forbidden_cards(machine):
     assert offered() == [(0, "a")]
 
 
-@pytest.mark.parametrize("listed", [None, "0", "MIG-i123"])
+@pytest.mark.parametrize("listed", [None, "0", "MIG-i123", "MIG-i123,MIG-j123"])
 def test_a_split_card_offers_an_instance(machine, listed):
     machine(SPLIT, listed)
     assert offered() == [(0, INSTANCE)]

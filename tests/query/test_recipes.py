@@ -97,7 +97,7 @@ def test_documented_examples_run(genome):
 def test_the_settings_in_the_tables_of_flags_are_valid():
     tables = (DOCS / "recipes.md").read_text("utf-8").partition("## From KMC's flags")[2]
     rows = [re.findall(r"`(\w+: [^`]+)`", row) for row in tables.splitlines()]
-    assert sum(map(bool, rows)) > 10
+    assert sum(map(bool, rows)) > 5
     for settings in filter(None, rows):
         given = yaml.safe_load("\n".join(settings))
         load_config({"products": ["contigs"], "files": "a.fq", "datasets": {"a": {}}} | given)

@@ -17,6 +17,13 @@ from dna import canonical, random_bases
 
 CHECKOUT = Path(__file__).parents[2]
 FORK_SERVER = multiprocessing.get_context("forkserver")
+PRELOADED = [
+    "snakemake.cli",
+    "snakemake.report.html_reporter",
+    "snakemake.persistence.db",
+    "pandas",
+    "jsonschema",
+]
 A, B = random_bases(1, 300), random_bases(2, 400)
 
 
@@ -33,7 +40,7 @@ def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, co
 
 def _execute_forked(command, folder):
     """The same as `execute`, less the second that importing Snakemake takes."""
-    FORK_SERVER.set_forkserver_preload(["snakemake.cli"])
+    FORK_SERVER.set_forkserver_preload(PRELOADED)
     with tempfile.NamedTemporaryFile("r") as output:
         process = FORK_SERVER.Process(
             target=_run_module, args=(command, folder, dict(os.environ), output.name)

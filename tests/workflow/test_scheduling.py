@@ -84,6 +84,8 @@ def test_auto_takes_the_cpu_when_cupy_is_broken_and_gpu_fails(tmp_path):
     configure(tmp_path, backend="gpu", **settings)
     fails_plainly(snakemake(tmp_path, env=env), "libcudart.so.13 is missing", "sortig doctor")
     configure(tmp_path, backend="auto", **settings)
+    assert "libcudart" not in passes(snakemake(tmp_path, env=env)).stdout, "so small a job needs no GPU"
+    configure(tmp_path, backend="auto", **settings | {"products": ["unitigs"]})
     assert re.search("libcudart.*takes the CPU", passes(snakemake(tmp_path, env=env)).stdout)
     assert stored_counts(tmp_path / "results/a", 5) == {"AACCG": 1, "ACCGT": 1}
     assert {row["backend"] for row in report(tmp_path, "timings")} == {"cpu"}

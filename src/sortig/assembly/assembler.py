@@ -87,7 +87,9 @@ def assemble(
         variants=settings.variants,
     ) as checkpoint:
         wanted = LEAST_WANTED + WANTED_BYTES_PER_BASE * packed.size
-        engine.run(lambda device: _assemble(device, source, checkpoint, name, folder), wanted)
+        engine.for_job("assemble", packed.size).run(
+            lambda device: _assemble(device, source, checkpoint, name, folder), wanted
+        )
         checkpoint.discard()
     if not engine.recorder.summary["contigs"]:
         depth = f" and a depth of {settings.min_contig_depth}" if settings.min_contig_depth else ""

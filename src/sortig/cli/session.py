@@ -21,9 +21,11 @@ from sortig.compute.telemetry import IMPORTED_AT, JobName, notices
 from sortig.config.hardware import choose_gpus
 from sortig.config.project import Entry, load_config
 from sortig.config.schema import REPORTS
+from sortig.config.sizing import guess_bases
 from sortig.errors import SortigError
 from sortig.io.files import staged, write_json
 from sortig.io.folders import Product
+from sortig.io.held import HeldFolder
 from sortig.io.receipts import RECEIPTS, outcome_path
 from sortig.report.gather import refuse_foreign_reports, write_reports
 from sortig.results.expected import expect, update_expected
@@ -74,6 +76,7 @@ class Session:
             reuse_freed_memory()
         self._engine = Engine(self._config.backend, self._config.gpus, self._config.gpu_memory, threads)
         self._engine.granted_memory = memory
+        self._held: dict[Result, Dataset] = {}
 
     def run(self, *, with_reports: bool = True) -> None:
         outdir, name, entries = self._config.outdir, self._entry.name, self._config.entries.values()
@@ -87,8 +90,8 @@ class Session:
             self._begin(state := State(self._plan), needed := state.needed(goals))
             try:
                 if needed:
-                    self._engine.warm_up()
-                    gpus, cores = self._engine.usable_gpus(), self._engine.threads
+                    (engine := self._last_engine(needed[-1])).warm_up()
+                    gpus, cores = engine.usable_gpus(), engine.threads
                     self._compiler = compile_ahead((result.product for result in needed), gpus, cores)
                 with scratch(self._config.tmpdir / name, goals[-1].job) as self._engine.tmp_dir, self._engine:
                     for result in needed:
@@ -101,6 +104,12 @@ class Session:
         if with_reports:
             write_reports(outdir)
         say("done" if needed else "the result is up to date")
+
+    def _last_engine(self, last: Result) -> Engine:
+        """The one that the last job is likely to take."""
+        rule = {"merge": "sort", "assemble": "assemble"}.get(last.name.rule)
+        bases = sum(guess_bases(file.location) for file in self._entry.files)
+        return self._engine.for_job(rule, bases) if rule else self._engine
 
     def _begin(self, state: State, needed: list[Result]) -> None:
         outdir, gpus = self._config.outdir, len(self._engine.usable_gpus())
@@ -140,11 +149,15 @@ class Session:
     def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
         entry, settings = result.entry, result.stage_settings()
         if result.job == "compress":
-            return pipelines.pack(entry.name, entry.files, engine)
+            with_names = not self._entry.products.keys() <= {"counts", "contigs"}
+            dataset = pipelines.pack(entry.name, entry.files, engine, with_names=with_names)
+            if isinstance(dataset.reference, HeldFolder):
+                self._held[result] = dataset
+            return dataset
         if result.job == "alignments":
             with engine.job(result.job) as job:
                 return summarise(summaries(result), job)
-        datasets = [open_packed(origin, *origin.outputs) for origin in result.origins]
+        datasets = [self._held.get(own) or open_packed(own, *own.outputs) for own in result.origins]
         if result.name.rule == "merge":
             return pipelines.sort_table(datasets[0], settings, engine)
         if result.name.rule == "align":

@@ -4,6 +4,7 @@ import copy
 import ctypes
 import gc
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,8 @@ Result = TypeVar("Result")
 
 LEAST_WANTED = 256 * MB
 MOST_HALVINGS = 2
+CPU_BASES_PER_THREAD = {"compress": 500_000_000, "sort": 15_000_000, "assemble": 2_000_000, "map": 10_000_000}
+"""What one thread does in the time that it takes to open a GPU and to close it."""
 
 
 class Engine:
@@ -113,6 +116,12 @@ class Engine:
 
     def usable_gpus(self) -> list[Gpu]:
         return [] if self.backend == "cpu" else usable_gpus()[: self.gpus]
+
+    def for_job(self, rule: str, bases: int) -> Self:
+        """With `auto`, a job too small to repay a GPU's context takes the CPU, unless there is a context."""
+        has_context = "sortig.compute.device.gpu" in sys.modules and rule != "compress"
+        is_small = bases < self.threads * CPU_BASES_PER_THREAD[rule] and not has_context
+        return self.but(backend="cpu") if is_small and self.backend == "auto" else self
 
     def spare_memory(self) -> int:
         """The bytes of host memory that a job may plan with."""

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sortig.io.inputs import COMPRESSED
@@ -20,6 +21,8 @@ BASES_PER_SHARD = 500_000_000
 BLOCK_MB, BLOCK_MB_PER_GBP = 8000, 40_000
 """What the CPU backend takes for its blocks: at most, and for a small input."""
 BASE_MINUTES = 15
+CPU_READ_BYTES_PER_THREAD, INFLATING_COST = 400_000_000, 8
+"""The plain bytes that a thread reads while a GPU opens, and how many of them a compressed one is worth."""
 
 
 class Cost(NamedTuple):
@@ -44,6 +47,13 @@ def guess_bases(path: str) -> int:
     size, name = os.path.getsize(path), os.path.basename(path).lower()
     text = size * 4 if name.endswith(COMPRESSED) else size
     return text // 2 if re.search(r"\.f(ast)?q\b", name) else text
+
+
+def repays_gpu_reading(paths: Iterable[str], threads: int) -> bool:
+    """Whether the CPU would still be reading these files well after a GPU has opened."""
+    sizes = ((path, os.path.getsize(path)) for path in paths if os.path.isfile(path))
+    work = sum(size * (INFLATING_COST if path.lower().endswith(COMPRESSED) else 1) for path, size in sizes)
+    return work >= threads * CPU_READ_BYTES_PER_THREAD
 
 
 def auto_shards(bases: int, gpus: int) -> int:

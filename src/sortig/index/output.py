@@ -1,6 +1,5 @@
 """Writes sorted blocks into the shards of an index, and joins those."""
 
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -87,7 +86,7 @@ def merge_index(dataset: Dataset, table: TableSettings, shards: Sequence[Folder]
     with engine.recorder.stage("merge", items=windows), ThreadPoolExecutor(engine.threads) as pool:
         tasks: list[Future[Any]] = [
             pool.submit(join_arrays, shards, folder, "permutation.npy", position_dtype(packed.size)),
-            pool.submit(shutil.copyfile, packed.folder / "bases.npy", folder / "bases.npy"),
+            pool.submit(folder.write_array, "bases.npy", packed.bases),
             pool.submit(lambda: folder.write_array("runs.npy", packed.runs(engine.threads).view(np.uint64))),
             pool.submit(write_sequences, dataset.files, folder),
         ]

@@ -35,16 +35,16 @@ MOST_FAULTS = 32
 
 
 class ArrayWriter(AbstractContextManager["ArrayWriter"]):
-    """Appends to a .npy file, new or not. `columns` makes it two-dimensional."""
+    """Appends to a .npy file, new or not. `columns` makes it two-dimensional. Other files get no header."""
 
     def __init__(self, path: Path, dtype: DTypeLike, columns: int | None = None) -> None:
         self._path, self.dtype, self._columns = path, np.dtype(dtype), columns
+        path.parent.mkdir(exist_ok=True)
+        self._header_bytes = HEADER_BYTES if path.suffix == ".npy" else 0
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        self._end = max(os.fstat(self._descriptor).st_size, HEADER_BYTES)
+        self._end = max(os.fstat(self._descriptor).st_size, self._header_bytes)
         # Writes to one file take turns in the kernel, where each thread that waits burns a core.
         self._turn = threading.Semaphore(2)
-        self.all_zero = True
-        """Whether all that `append_sparse` was given is zero."""
 
     def __exit__(self, failure: object, *_: object) -> None:
         try:
@@ -55,7 +55,7 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
 
     @property
     def rows(self) -> int:
-        return (self._end - HEADER_BYTES) // self.dtype.itemsize // (self._columns or 1)
+        return (self._end - self._header_bytes) // self.dtype.itemsize // (self._columns or 1)
 
     def append(self, device: Device, array: Array) -> None:
         is_large = device.threads >= MAPPED_THREADS and array.nbytes >= LEAST_MAPPED_BYTES
@@ -67,13 +67,9 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
             start = self._claim(array)
             device.drain(array, lambda at, piece: self._write(start + at, piece.data))
 
-    def append_sparse(self, device: Device, array: Array) -> None:
+    def skip(self, array: Array) -> None:
         """Leave a hole for an array of zeros."""
-        if device.maximum(array.view(np.uint32)):
-            self.all_zero = False
-            self.append(device, array)
-        else:
-            self._claim(array)
+        self._claim(array)
 
     def append_host(self, values: np.ndarray) -> None:
         self._write(self._claim(values), values.reshape(-1).view(np.uint8).data)
@@ -107,7 +103,7 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
         facts = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(header := io.BytesIO(), facts)
         assert header.tell() == HEADER_BYTES
-        self._write(0, header.getbuffer())
+        self._write(0, header.getbuffer()[: self._header_bytes])
         with naming(self._path):
             os.ftruncate(self._descriptor, self._end)
 

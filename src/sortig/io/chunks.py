@@ -21,7 +21,7 @@ from isal.isal_zlib import crc32, crc32_combine
 from sortig.compute.kernel.native import call
 from sortig.errors import MachineError, SortigError
 from sortig.io import faults, parser
-from sortig.io.compression import CompressionError
+from sortig.io.compression import CompressionError, end_block_warning
 from sortig.io.input_text import Fetch, PlainFile, Text, open_text
 from sortig.io.parser import Grammar, ParserState
 
@@ -155,10 +155,7 @@ class ChunkReader:
         if cause := faults.describe_end(self._state):
             raise self._error(cause)
         if text.lacks_end_block:
-            self.warnings.append(
-                f"{self._path}: has no BGZF end block, which is usual from bcl2fastq; "
-                f"otherwise it may be cut short after record {self.records:,}"
-            )
+            self.warnings.append(end_block_warning(self._path, self.records))
 
     def _parse_ahead(self, text: Text) -> Iterator[Chunk]:
         made: list[Chunk] = []

@@ -46,6 +46,13 @@ def is_bgzf(header: bytes) -> bool:
     return bool(_BGZF_HEADER.match(header))
 
 
+def end_block_warning(path: object, records: int) -> str:
+    return (
+        f"{path}: has no BGZF end block, which is usual from bcl2fastq; "
+        f"otherwise it may be cut short after record {records:,}"
+    )
+
+
 def _new_decoder(compression: str) -> tuple[Any, Any]:
     """A decoder of one member, with the interface of `bz2.BZ2Decompressor`, and the error that it raises."""
     if compression == "gzip":

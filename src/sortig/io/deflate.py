@@ -3,16 +3,32 @@
 The output is 16-bit symbols. Those below 256 are bytes; 256 + i stands for byte i of the unknown window, and
 matches copy it like any other. One look-up a symbol gives the text, once the window is known. This is the
 method of pugz (Kerbiriou and Chikhi) and rapidgzip (Knespel and Brunst).
+
+On a GPU a group of lanes shares the work: all decode each symbol, each copies a part of a match, and the
+first alone reads headers and builds tables.
 """
 
 from typing import NamedTuple
 
-from sortig.compute.kernel.language import U8, U16, find_byte, helper, kernel, local, lsr, trailing_zeros
+from sortig.compute.kernel.language import (
+    U8,
+    U16,
+    find_byte,
+    helper,
+    kernel,
+    lane_count,
+    lane_number,
+    lanes_max,
+    local,
+    lsr,
+    sync_lanes,
+    trailing_zeros,
+)
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io import huffman
 from sortig.io.huffman import END_OF_BLOCK, FAST_MASK, INVALID, LITERAL, LONG_CODE, Codes, load, peek
 
-WINDOW = 2**15
+WINDOW, BYTE_VALUES = 2**15, 256
 TRAILER_BYTES = 8
 SPARE_BYTES = 2**10
 """A block's header is read before it is checked against the end of the data."""
@@ -118,7 +134,13 @@ def _copy_stored(data: U8, limit: int, state: InflateState, symbols: U16) -> int
 @helper
 def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
     """It may write past the match: whole vectors are quicker than exact counts."""
-    if distance >= min(length, COPY_SYMBOLS):
+    if lane_count() > 1:
+        sync_lanes()
+        for i in range(lane_number(), length, lane_count()):
+            symbols[to + i] = symbols[
+                to - distance + (i if i < distance else 0 if distance == 1 else i % distance)
+            ]
+    elif distance >= min(length, COPY_SYMBOLS):
         held = local(COPY_SYMBOLS)
         at = to
         while True:
@@ -142,11 +164,12 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
 
 @helper
 def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16) -> int:
-    if not huffman.build_tables(codes):
+    bit, to, full, entry = state.bit, state.symbols, len(symbols) - SPARE_SYMBOLS, 0
+    sync_lanes()
+    if not lanes_max(not lane_number() and huffman.build_tables(codes)):
         state.due = BAD_BLOCK
         return 0
-    to, full, entry = state.symbols, len(symbols) - SPARE_SYMBOLS, 0
-    bit = state.bit
+    sync_lanes()
     while bit < limit and to <= full:
         ahead = peek(data, bit)
         entry = codes.literals[ahead & FAST_MASK]
@@ -185,43 +208,71 @@ def _read_trailer(data: U8, size: int, state: InflateState, trailers: Structs[Tr
     return 1
 
 
-@kernel
-def inflate(_: int, data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
-    """One item: inflate until a dynamic block at or past bit `stop`, a fault, or an array's end."""
+@helper
+def inflate_until(data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
+    """Inflate until a dynamic block at or past bit `stop`, a fault, or an array's end."""
     # A trailer follows every block, so this margin is there even at the end of a file.
     limit = 8 * (size - TRAILER_BYTES)
     goes_on = 1
-    while goes_on:
-        if state.due == HEADER:
+    while lanes_max(goes_on):
+        sync_lanes()
+        due, goes_on = state.due, 0
+        sync_lanes()
+        if due == CODED:
+            goes_on = _decode(data, limit, state, codes, out.symbols)
+        elif lane_number():
+            pass
+        elif due == HEADER:
             goes_on = _read_header(data, size, state)
-        elif state.due == BLOCK:
+        elif due == BLOCK:
             is_at_stop = state.bit >= stop and peek(data, state.bit) >> 1 & 3 == DYNAMIC_TYPE
             goes_on = not is_at_stop and _start_block(data, limit, state, codes)
-        elif state.due == STORED:
+        elif due == STORED:
             goes_on = _copy_stored(data, limit, state, out.symbols)
-        elif state.due == CODED:
-            goes_on = _decode(data, limit, state, codes, out.symbols)
         else:
             goes_on = _read_trailer(data, size, state, out.trailers)
 
 
-@kernel
-def find_block(_: int, data: U8, stop: int, state: InflateState, codes: Codes) -> None:
-    """One item: move to the first bit at which a valid dynamic block seems to start, or to `stop`."""
-    state.bit = stop
-    for first in range(0, stop, SEARCH_BITS):
-        ahead = peek(data, first)
+@helper
+def _is_block(data: U8, bit: int, codes: Codes) -> int:
+    is_sound, _ = huffman.read_lengths(data, bit + 3, codes)
+    return is_sound and huffman.build_tables(codes)
+
+
+@helper
+def first_block(data: U8, start: int, stop: int, codes: Codes) -> int:
+    """The first bit from `start` on at which a valid dynamic block seems to start, or `stop`."""
+    width = SEARCH_BITS * lane_count()
+    for first in range(start, stop, width):
+        own = SEARCH_BITS * lane_number()
+        ahead = peek(data, first + own)
         too_many_literals = ahead >> 4 & ahead >> 5 & ahead >> 6 & ahead >> 7
         too_many_distances = ahead >> 9 & ahead >> 10 & ahead >> 11 & ahead >> 12
         places = ahead >> 2 & ~(ahead >> 1 | too_many_literals | too_many_distances)
-        places &= (1 << min(SEARCH_BITS, stop - first)) - 1
-        while places:
-            bit, places = first + trailing_zeros(places), places & places - 1
-            if huffman.may_hold_lengths(data, bit + 3):
-                is_sound, _ = huffman.read_lengths(data, bit + 3, codes)
-                if is_sound and huffman.build_tables(codes):
-                    state.bit = bit
-                    return
+        places &= (1 << min(SEARCH_BITS, max(stop - first - own, 0))) - 1
+        while True:
+            while places and not huffman.may_hold_lengths(data, first + own + trailing_zeros(places) + 3):
+                places &= places - 1
+            place = own + trailing_zeros(places) if places else width
+            nearest = -lanes_max(-place)
+            if nearest == width:
+                break
+            if lanes_max(not lane_number() and _is_block(data, first + nearest, codes)):
+                return first + nearest
+            places &= places - (place == nearest)
+    return stop
+
+
+@kernel
+def inflate(_: int, data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
+    """One item, on the CPU."""
+    inflate_until(data, size, stop, state, codes, out)
+
+
+@kernel
+def find_block(_: int, data: U8, stop: int, state: InflateState, codes: Codes) -> None:
+    """One item, on the CPU."""
+    state.bit = first_block(data, 0, stop, codes)
 
 
 @kernel

@@ -12,6 +12,7 @@ from tokenize import TokenError
 from typing import Any, BinaryIO, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sortig.errors import SortigError
 from sortig.io.files import MANIFEST, naming, peek_manifest, publishing, remove
@@ -118,6 +119,10 @@ class Folder:
         if name not in self.facts["files"]:
             raise self.damaged(f"{MANIFEST} does not list {name}")
         return self / name
+
+    def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
+        """Up to `count` values of a file without a header."""
+        return np.fromfile(self / name, dtype, count, offset=first * np.dtype(dtype).itemsize)
 
     def array(self, name: str, dtypes: tuple[str, ...], *shape: int | None) -> np.ndarray:
         """Map an array. None in `shape` stands for any length."""

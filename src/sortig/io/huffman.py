@@ -19,6 +19,8 @@ ENTRIES_AT = COUNTS_AT + LONGEST_CODE + 1
 LITERAL, END_OF_BLOCK, LONG_CODE, INVALID = 0x1000, 0x2000, 0x4000, 0x8000
 END_SYMBOL = 256
 LITERAL_SYMBOLS, DISTANCE_SYMBOLS, LENGTH_SYMBOLS = 288, 32, 19
+LENGTH_BITS = 7
+"""The longest code for a code length."""
 CODE_SYMBOLS = LITERAL_SYMBOLS + DISTANCE_SYMBOLS
 TABLE_CELLS = ENTRIES_AT + LITERAL_SYMBOLS
 
@@ -70,7 +72,7 @@ def _reverse(code: int, bits: int) -> int:
 
 
 @helper
-def _build(lengths: U8, first: int, alphabet: int, table: I32) -> int:
+def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = FAST_BITS) -> int:
     """Fill `table`, if the lengths make a whole code, or the lone code or none that deflate allows."""
     for bits in range(LONGEST_CODE + 1):
         table[COUNTS_AT + bits] = 0
@@ -91,7 +93,7 @@ def _build(lengths: U8, first: int, alphabet: int, table: I32) -> int:
     # Each bit more doubles the table, and then adds the codes of that length.
     table[0] = LONG_CODE
     code, place = 0, ENTRIES_AT
-    for bits in range(1, FAST_BITS + 1):
+    for bits in range(1, fast_bits + 1):
         half = 1 << bits - 1
         for i in range(half):
             table[half + i] = table[i]
@@ -155,14 +157,18 @@ def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
         # The order is 16, 17, 18, 0, then outwards from 8: 8, 7, 9, 6 and so on.
         symbol = (16 + i) % LENGTH_SYMBOLS if i < 4 else 9 - (i >> 1) if i & 1 else 6 + (i >> 1)
         codes.lengths[symbol] = ahead >> 3 * i & 7 if i < fields else 0
-    if literals > 286 or distances > 30 or not _build(codes.lengths, 0, LENGTH_SYMBOLS, codes.literals):
+    if (
+        literals > 286
+        or distances > 30
+        or not _build(codes.lengths, 0, LENGTH_SYMBOLS, codes.literals, LENGTH_BITS)
+    ):
         return 0, bit
     for symbol in range(CODE_SYMBOLS):
         codes.lengths[symbol] = 0
     done, length = 0, 0
     while done < literals + distances:
         ahead = peek(data, bit)
-        entry = codes.literals[ahead & FAST_MASK]
+        entry = codes.literals[ahead & 2**LENGTH_BITS - 1]
         symbol, times = entry >> 16, 1
         ahead, bit = ahead >> (entry & 63), bit + (entry & 63)
         if symbol < 16:

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from sortig.compute.kernel.native import call
 from sortig.io import deflate, huffman
 from sortig.io.compression import HEADER_BYTES, corrupt, is_bgzf, truncated
-from sortig.io.deflate import WINDOW, InflateState, Trailer
+from sortig.io.deflate import BYTE_VALUES, WINDOW, InflateState, Trailer
 from sortig.io.extents import read_at
 
 SPAN_BYTES = 2**21
@@ -33,7 +33,6 @@ FIRST_RATIO = 6
 FILL = 0.75
 """Spans are cut to fill this share of their buffer, at the ratio seen lately."""
 SPARE_SPANS = 2
-BYTE_VALUES = 256
 TRAILER_DTYPE = np.dtype([(name, np.uint64) for name in Trailer.FIELDS])
 
 

@@ -69,12 +69,12 @@ class Parsed(NamedTuple):
 
 
 @helper
-def _is_blank(char: int) -> int:
+def is_blank(char: int) -> int:
     return (char == SPACE) | (char == TAB)
 
 
 @helper
-def _is_allowed(char: int) -> int:
+def is_allowed(char: int) -> int:
     return char == DASH or char == DOT or (A <= char <= ASCII and LETTERS >> (char & 31) & 1)
 
 
@@ -112,7 +112,7 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
                 phase = BETWEEN if seen == length else QUALITIES
             elif phase == COMMENT:
                 phase = BETWEEN
-        elif _is_blank(char):
+        elif is_blank(char):
             if BEFORE_NAME <= phase <= DESCRIPTION:
                 phase, seen = DESCRIPTION if phase == NAME else phase, seen + 1
             elif form == FASTQ:
@@ -134,12 +134,12 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
         else:
             if by_line:
                 end = find_byte(text, LF, at, stop)
-                while _is_blank(text[end - 1]) or text[end - 1] == CR:
+                while is_blank(text[end - 1]) or text[end - 1] == CR:
                     end -= 1
             if phase == LINE_START or phase == SEQUENCE:
                 if blanks:
                     fault = BLANK_IN_SEQUENCE
-                elif not (by_line or _is_allowed(char)):
+                elif not (by_line or is_allowed(char)):
                     fault = BAD_CHARACTER
                 else:
                     _copy(text, at, end - at, out.bases, bases)
@@ -183,7 +183,7 @@ def _count_skipped(bases: U8, start: int, size: int, flags: U8) -> int:
         flags[i] = (flags[i] != A) & (flags[i] != C) & (flags[i] != G) & (flags[i] != T) & (flags[i] != U)
     skipped, at = 0, find_byte(flags, 1, 0, size)
     while at < size:
-        if not _is_allowed(bases[start + at] & ASCII):
+        if not is_allowed(bases[start + at] & ASCII):
             return -1
         skipped, at = skipped + 1, at + 1
         if at < size and not flags[at]:

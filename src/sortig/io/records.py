@@ -26,14 +26,17 @@ class Records:
 
     def bounds(self, first: int, count: int) -> NDArray[np.int64]:
         """The starts of up to `count` records from `first` on, and the end of the last."""
-        starts = np.fromfile(self.folder / STARTS_FILE, np.int64, count + 1, offset=8 * first)
+        starts = self.folder.read(STARTS_FILE, np.int64, first, count + 1)
         return starts if len(starts) > count else np.append(starts, self.bases)
 
     def names(self) -> Iterator[bytes]:
         """Whole lines, about a megabyte at a time."""
-        with (self.folder / NAMES_FILE).open("rb") as file:
-            while lines := file.read(BATCH_NAME_BYTES) + file.readline():
-                yield lines
+        done, left = 0, b""
+        while piece := self.folder.read(NAMES_FILE, np.uint8, done, BATCH_NAME_BYTES).tobytes():
+            lines, end, left = (left + piece).rpartition(b"\n")
+            done += len(piece)
+            if end:
+                yield lines + end
 
 
 def check_files(files: Sequence[Records]) -> None:

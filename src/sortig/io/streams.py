@@ -5,6 +5,7 @@ manifest lists the extents in the stream's order.
 """
 
 import os
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ import numpy as np
 from sortig.compute.engine import Engine
 from sortig.errors import SortigError
 from sortig.io.chunks import ChunkReader
+from sortig.io.compression import READ_BYTES, compression_of
 from sortig.io.extents import Extent, Extents, write_at
 from sortig.io.files import naming
 from sortig.io.folders import Folder
@@ -71,6 +73,19 @@ def ingest(file: InputFile, engine: Engine, sequences: Mapping[str, str | bytes]
     )
     stamp = InputStamp(file._replace(location=os.path.abspath(file.location)), status, crc)
     return stream.seal("stream", bases=reader.bases, input=stamp, extents=extents)
+
+
+def is_fastq(file: InputFile) -> bool:
+    """Whether it starts as FASTQ does, plain or gzipped. An empty file is no obstacle."""
+    if not file_status(file.location):
+        return False
+    with open(file.location, "rb") as opened:
+        head = opened.read(READ_BYTES)
+    try:
+        head = zlib.decompressobj(31).decompress(head, 1) if compression_of(head) == "gzip" else head
+    except zlib.error:
+        return False
+    return head[:1] in (b"@", b"")
 
 
 def _write(writes: list[tuple[FileIO, int, np.ndarray]]) -> None:

@@ -36,7 +36,7 @@ def map_sample(target: Dataset, sample: Dataset, trim: bool, engine: Engine) -> 
             return folder.seal("depth", records=target.count, reads=sample.count, mapped=mapped)
 
     wanted = WANTED_BYTES_PER_READ_BASE * sample.bases + WANTED_BYTES_PER_TARGET_BASE * target.bases
-    return engine.run(work, LEAST_WANTED + wanted)
+    return engine.for_job("map", sample.bases + target.bases).run(work, LEAST_WANTED + wanted)
 
 
 def _check_limits(target: Dataset) -> None:

@@ -13,6 +13,7 @@ from sortig.compute.telemetry import MB, log, notices
 from sortig.errors import MachineError, SortigError, describe
 from sortig.io.files import MANIFEST, partial_path, publishing, remove, write_json
 from sortig.io.folders import Folder, Product
+from sortig.io.held import HeldFolder
 from sortig.io.receipts import OutputStamp, Receipt, read_receipt, read_receipts, receipt_path
 from sortig.results.plan import Result
 from sortig.sequence.dataset import Dataset
@@ -96,7 +97,7 @@ def open_packed(packed: Result, reference: Path, records: Path) -> Dataset:
     # A glob may since have lost some of the files that were packed.
     files = [stamp.file for stamp in receipt.inputs.get(name, ())] if receipt else []
     roles = [file.role for file in files or packed.entry.files] if packed.job == "compress" else []
-    return Dataset(name, Folder(reference, "reference"), Folder(records), roles)
+    return Dataset.open(name, Folder(reference, "reference"), Folder(records), roles)
 
 
 def publish(
@@ -105,6 +106,12 @@ def publish(
     """Move what was made to its place, or to a rule's outputs, and write the receipt."""
     earlier = filter(None, map(_receipt, result.origins))
     inputs = {name: stamps for own in earlier for name, stamps in own.inputs.items()}
+    if isinstance(made, Dataset) and isinstance(made.reference, HeldFolder):
+        # Its receipt is for the reports. What an earlier run packed must not pass for it.
+        for output in result.outputs:
+            remove(output)
+        receipt = Receipt(result.recipe, result.settings, {made.name: made.stamps}, {}, made.summary)
+        return receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
     if isinstance(made, Dataset):
         inputs = inputs if result.origins else {made.name: made.stamps}
         sources = [made.reference.path, made.records.path]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +17,9 @@ from sortig.sequence.reference import Reference
 class Dataset:
     """The packed sequences of some files. `read_dataset` makes one."""
 
-    def __init__(self, name: str, reference: Folder, records: Folder, roles: Sequence[Role] = ()) -> None:
-        """`records` holds a numbered folder for each file. Without `roles`, none of them is paired."""
-        self.name, self.reference, self.records = name, reference, records
-        roles = roles or ["files" for entry in records.path.iterdir() if entry.name.isdigit()]
-        self.files = [Records(Folder(records / str(at), "records"), role) for at, role in enumerate(roles)]
+    def __init__(self, name: str, reference: Folder, records: Folder, files: list[Records]) -> None:
+        """`records` holds a numbered folder for each of the files."""
+        self.name, self.reference, self.records, self.files = name, reference, records, files
         self.count: int = reference.facts["records"]
         self.bases: int = reference.facts["bases"]
         self.summary: dict[str, Any] = {}
@@ -30,6 +28,13 @@ class Dataset:
         """If this process packed it: its files as they were read."""
         if sum(file.bases for file in self.files) != self.bases:
             raise records.damaged(f"it is not of the {self.bases:,} bases in {reference.path}")
+
+    @classmethod
+    def open(cls, name: str, reference: Folder, records: Folder, roles: Sequence[Role] = ()) -> Self:
+        """Without `roles`, no file is paired."""
+        roles = roles or ["files" for entry in records.path.iterdir() if entry.name.isdigit()]
+        files = [Records(Folder(records / str(at), "records"), role) for at, role in enumerate(roles)]
+        return cls(name, reference, records, files)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r}: {self.count:,} records, {self.bases:,} bases>"

@@ -11,11 +11,11 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Engine
-from sortig.compute.kernel.language import I64, U64, byte_swap, helper, kernel, lsr
+from sortig.compute.kernel.language import I64, U8, U64, byte_swap, helper, kernel, lsr
+from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
-from sortig.io.arrays import ArrayWriter
-from sortig.io.extents import Extents
 from sortig.io.folders import Folder
+from sortig.io.held import writer
 from sortig.io.inputs import COMPRESSED, InputFile, InputStamp, Role
 from sortig.io.records import Records, check_files
 from sortig.io.streams import ingest, joined_bases
@@ -24,8 +24,6 @@ from sortig.sequence.packed import SPARE_WORDS, mix
 from sortig.sequence.reference import MASKS
 
 MAX_BASES = 2**42
-CPU_BASES_PER_THREAD = 500_000_000
-"""The bases that one thread packs in the time that it takes to open a GPU and to close it."""
 SEGMENT_CHARACTERS = 1 << 29
 EACH_BYTE = 0x0101010101010101
 
@@ -37,10 +35,59 @@ class Packed(NamedTuple):
     first: U64
 
 
-def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
-    """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up."""
-    recorder = engine.recorder
-    files = list(map(Records, (Folder(own / "records", "records") for own in streams), roles))
+class ReferenceWriter:
+    """The caller puts the next characters into `characters`, and calls `add`."""
+
+    def __init__(self, device: Device, folder: Folder, files: ExitStack, most: int) -> None:
+        self._device, self._folder, words = device, folder, most // 64 + 2
+        self._writers = [
+            files.enter_context(writer(folder, f"{name}.npy", np.uint64)) for name in Packed._fields
+        ]
+        self._characters, self._hashes = device.empty(8 * words, np.uint64), device.empty(words, np.int64)
+        self._packed = Packed(
+            device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS)
+        )
+        self._words = self._left = self._fingerprint = 0
+        self._empty_masks = list(MASKS)
+
+    @property
+    def characters(self) -> U8:
+        return self._characters.view(np.uint8)[self._left :]
+
+    def add(self, size: int) -> None:
+        """Pack the whole words, and keep the rest for the next."""
+        device, (count, self._left) = self._device, divmod(self._left + size, 64)
+        with device.recorder.stage("pack", items=64 * count):
+            device.run(_pack, count, self._characters, self._words, self._packed, self._hashes)
+            self._fingerprint += device.offsets(self._hashes[:count])[1]
+            device.copy(self._characters[8 * count :][:8], self._characters)
+            self._words += count
+        with device.recorder.stage("write", bytes=40 * count):
+            self._writers[0].append(device, self._packed.bases[: 2 * count])
+            for name, own, mask in zip(MASKS, self._writers[1:], self._packed[1:], strict=True):
+                if device.maximum(mask[:count].view(np.uint32)):
+                    self._empty_masks = [other for other in self._empty_masks if other != name]
+                    own.append(device, mask[:count])
+                else:
+                    own.skip(mask[:count])
+
+    def finish(self) -> None:
+        """At least one position lies past the end. It is no base, so it stops the last windows."""
+        self._device.copy(self._device.zeros(64 - self._left, np.uint8), self.characters)
+        self.add(64 - self._left)
+        for own in self._writers:
+            own.append_host(np.zeros(SPARE_WORDS, np.uint64))
+
+    def seal(self, summary: dict[str, int]) -> Folder:
+        """Once its files are closed."""
+        fingerprint = f"{self._fingerprint % 2**64:016x}"
+        return self._folder.seal(
+            "reference", **summary, fingerprint=fingerprint, empty_masks=self._empty_masks
+        )
+
+
+def summarise(files: Sequence[Records], recorder: Recorder) -> dict[str, int]:
+    """Check that the files fit together, and record their totals and warnings."""
     check_files(files)
     for file in files:
         for warning in file.warnings:
@@ -55,27 +102,35 @@ def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine
             f"{files[0].path}: its dataset has {summary['bases']:,} bases, "
             f"and the limit is {MAX_BASES:,}; split it"
         )
-    text = joined_bases(streams)
+    recorder.summary |= summary
+    return summary
+
+
+def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
+    """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up."""
+    recorder = engine.recorder
+    files = list(map(Records, (Folder(own / "records", "records") for own in streams), roles))
+    summary, text = summarise(files, recorder), joined_bases(streams)
     if text.size != summary["bases"]:
         raise streams[0].damaged(f"the streams hold {text.size} bases, not {summary['bases']}")
 
     def work(device: Device) -> Folder:
-        folder = Folder.temporary(engine.tmp_dir)
+        most = max(64, min(text.size, SEGMENT_CHARACTERS, device.budget // 4))
         with recorder.stage("compress", items=text.size, bytes=text.size), ExitStack() as stack:
-            paths = {name: folder / f"{name}.npy" for name in Packed._fields}
-            writers = {name: stack.enter_context(ArrayWriter(paths[name], np.uint64)) for name in paths}
-            fingerprint = _pack_text(device, text, writers)
-        empty_masks = [name for name in MASKS if writers[name].all_zero]
-        return folder.seal("reference", **summary, fingerprint=fingerprint, empty_masks=empty_masks)
+            packer = ReferenceWriter(device, Folder.temporary(engine.tmp_dir), stack, most)
+            for start in range(0, text.size, most):
+                with recorder.stage("read", bytes=(size := min(most, text.size - start))):
+                    device.fill(packer.characters[:size], partial(text.read, origin=start))
+                packer.add(size)
+                recorder.progress(f"compress: {(start + size) / text.size:.0%}")
+            packer.finish()
+        return packer.seal(summary)
 
-    if engine.backend == "auto" and text.size < engine.threads * CPU_BASES_PER_THREAD:
-        engine = engine.but(backend="cpu")
-    reference = engine.run(work, 4 * min(text.size, SEGMENT_CHARACTERS))
+    reference = engine.for_job("compress", text.size).run(work, 4 * min(text.size, SEGMENT_CHARACTERS))
     records = Folder.temporary(engine.tmp_dir)
     for number, file in enumerate(files):
         shutil.move(file.folder.path, records / str(number))
-    recorder.summary |= summary
-    dataset = Dataset(name, reference, records, roles)
+    dataset = Dataset.open(name, reference, records, roles)
     dataset.summary = recorder.summary
     dataset.stamps = [InputStamp.parse(own.facts["input"]) for own in streams]
     return dataset
@@ -99,33 +154,6 @@ def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:
     """Rule `target`: ingest and compress in one job, on the CPU."""
     file = InputFile("files", str(fasta), str(fasta))
     return compress(name, [ingest(file, engine)], ["files"], engine.but(backend="cpu"))
-
-
-def _pack_text(device: Device, text: Extents, writers: dict[str, ArrayWriter]) -> str:
-    """Write every array, and return a hash of them all."""
-    recorder = device.recorder
-    # At least one position lies past the end. It is no base, so it stops the last windows.
-    words = text.size // 64 + 1
-    segment_words = min(words, max(1, min(SEGMENT_CHARACTERS, device.budget // 4) // 64))
-    characters = device.empty(8 * segment_words, np.uint64)
-    bases, hashes = device.empty(2 * segment_words, np.uint64), device.empty(segment_words, np.int64)
-    packed = Packed(bases, *(device.empty(segment_words, np.uint64) for _ in MASKS))
-    fingerprint = 0
-    for start in range(0, words, segment_words):
-        count = min(segment_words, words - start)
-        with recorder.stage("read", bytes=64 * count):
-            device.fill(characters[: 8 * count], partial(text.read, origin=64 * start))
-        with recorder.stage("pack", items=64 * count):
-            device.run(_pack, count, characters, start, packed, hashes)
-            fingerprint += device.offsets(hashes[:count])[1]
-        with recorder.stage("write", bytes=40 * count):
-            writers["bases"].append(device, bases[: 2 * count])
-            for name in MASKS:
-                writers[name].append_sparse(device, getattr(packed, name)[:count])
-        recorder.progress(f"compress: {(start + count) / words:.0%}")
-    for writer in writers.values():
-        writer.append_host(np.zeros(SPARE_WORDS, np.uint64))
-    return f"{fingerprint % 2**64:016x}"
 
 
 def pack_letters(device: Device, letters: np.ndarray) -> tuple[U64, U64]:

@@ -9,6 +9,7 @@ import numpy as np
 from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.io.folders import Folder
+from sortig.io.held import HeldFolder
 
 MASKS = ("other", "lower", "first")
 TILE_WORDS = 1024
@@ -32,7 +33,7 @@ class Reference:
 
     def _map(self, name: str) -> np.ndarray:
         array: Any = self.folder.array(f"{name}.npy", ("uint64",), None)
-        if self._scattered:
+        if self._scattered and not isinstance(self.folder, HeldFolder):
             array.base.base.madvise(mmap.MADV_RANDOM)
         return array
 

@@ -60,7 +60,7 @@ def sort_shard(dataset: Dataset, plan: BlockPlan, shard: int, kind: type[Output]
         facts = {"items": items, "windows": windows.total, "seams": seams} | output.facts()
         return folder.seal("shard", reference=packed.fingerprint, table=list(table), **facts)
 
-    return engine.run(work, ample_bytes(table, packed.size))
+    return engine.for_job("sort", packed.size * table.key_words).run(work, ample_bytes(table, packed.size))
 
 
 def check_shards(shards: Sequence[Folder], dataset: Dataset, table: TableSettings, engine: Engine) -> int:

@@ -111,6 +111,12 @@ class Resources:
         side_by_side = sum(1 if own in ("unitigs", "contigs") else shards for own in entry.products)
         return sizing.local_threads(cores, 1 / max(side_by_side, 1), bases)
 
+    def reads_on_gpu(self, packed: Result) -> bool:
+        """Within another workflow an input may be a temporary, and gone by the time of `compress`."""
+        paths = (file.location for file in packed.entry.files)
+        is_possible = self._is_standalone and bool(self.local_gpus)
+        return is_possible and sizing.repays_gpu_reading(paths, self.threads(packed, None))
+
     def most_block_mb(self) -> int:
         """The CPU backend's blocks keep within `gpu_memory` too."""
         limit = self._config.gpu_memory

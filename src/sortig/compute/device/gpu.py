@@ -146,6 +146,7 @@ class GpuDevice(Device):
 
     def _transfer(self, array: Array, move: Callable[[int, int], None]) -> None:
         self._address(array)
+        self._card.use()
         # The threads' streams do not wait for the kernels that still use this memory.
         self.memory.synchronize()
         self._in_pieces(array.nbytes, move)

@@ -73,7 +73,7 @@ def _visible_handles(handles: list[Any], faults: list[str]) -> list[Any]:
 def _mig_instances(handle: Any) -> list[Any] | None:
     """None unless the card is split."""
     current, _ = _optional(pynvml.nvmlDeviceGetMigMode, handle) or (None, None)
-    if current != pynvml.NVML_DEVICE_MIG_ENABLE or _optional(pynvml.nvmlDeviceIsMigDeviceHandle, handle):
+    if current != pynvml.NVML_DEVICE_MIG_ENABLE:
         return None
     slots = range(_optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0)
     found = (_optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, slot) for slot in slots)
@@ -110,7 +110,9 @@ def inventory() -> Inventory:
         return Inventory([], [f"the driver does not answer: {error}"])
     instances = []
     for handle in handles:
-        if (own := _mig_instances(handle)) is None:
+        if _optional(pynvml.nvmlDeviceIsMigDeviceHandle, handle):
+            instances.append(handle)
+        elif (own := _mig_instances(handle)) is None:
             _add(handle, found)
         else:
             instances += own
@@ -118,6 +120,10 @@ def inventory() -> Inventory:
     # A process can use one instance, and no whole card beside it.
     if instances and not found.gpus:
         _add(instances[0], found)
+    if len(handles) > 1 and instances and not found.faults:
+        found.faults.append(
+            "CUDA_VISIBLE_DEVICES lists a MIG instance beside others, but a process sees only one"
+        )
     return found
 
 

@@ -91,6 +91,11 @@ class CudaSource(Target):
         self.head.append(f"i64 {(name := self.fresh('local'))}[{size}];")
         return Array(name, size, np.dtype(np.int64))
 
+    def pointer_at(self, array: Array, index: Scalar) -> str:
+        self.head.append(f"{_type(array.dtype)}* {(name := self.fresh('part'))};")
+        self.body.append(f"{name} = {array.pointer} + {_spell(index)};")
+        return name
+
     def variable(self) -> str:
         self.head.append(f"i64 {(name := self.fresh('v'))};")
         return name

@@ -66,6 +66,9 @@ class Expressions:
                 return tuple(map(self.value, parts))
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
+            case ast.Subscript(owner, ast.Slice(lower, upper, None)):
+                whole, start = self.value(owner), self.scalar(lower) if lower else 0
+                return operations.part(self._target, whole, start, self.scalar(upper) if upper else None)
             case ast.Subscript(owner, index):
                 return operations.element(self._target, self.value(owner), self.scalar(index))
             case ast.BinOp(left, operator, right):

@@ -95,6 +95,7 @@ atomic_add = Builtin("atomic_add")
 atomic_min = Builtin("atomic_min")
 atomic_max = Builtin("atomic_max")
 atomic_or = Builtin("atomic_or")
+atomic_xor = Builtin("atomic_xor")
 atomic_cas = Builtin("atomic_cas")  # (array, index, expected, value)
 
 # Lanes are the items that run in lockstep: a GPU's warp, or one item on the CPU. All of a group must reach a

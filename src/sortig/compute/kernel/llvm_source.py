@@ -105,6 +105,9 @@ class LlvmSource(Target):
     def local_array(self, size: int) -> Array:
         return Array(self._keep(f"alloca [{size} x i64]", self.head), size, np.dtype(np.int64))
 
+    def pointer_at(self, array: Array, index: Scalar) -> str:
+        return self._keep(f"getelementptr {_type(array)}, ptr {array.pointer}, i64 {index}")
+
     def variable(self) -> str:
         return self._keep("alloca i64", self.head)
 
@@ -154,7 +157,7 @@ class LlvmSource(Target):
         return operands[-1] if operands else int(operation == "lane_count")
 
     def prefetch(self, array: Array, index: Scalar) -> None:
-        address = self._keep(f"getelementptr {_type(array)}, ptr {array.pointer}, i64 {index}")
+        address = self.pointer_at(array, index)
         self.body.append(f"call void @llvm.prefetch.p0(ptr {address}, i32 0, i32 3, i32 1)")
 
     def find_byte(self, array: Array, byte: Scalar, start: Scalar, stop: Scalar) -> Scalar:

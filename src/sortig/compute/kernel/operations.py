@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -56,6 +56,24 @@ def element(target: Target, owner: Any, index: Scalar) -> Cell | StructAt:
         case StructArray(array, kind):
             return StructAt(array, kind, operate(target, "*", index, len(kind.FIELDS)))
     raise TypeError("only an array takes an index")
+
+
+def part(target: Target, whole: Any, start: Scalar, stop: Scalar | None) -> Array | StructArray:
+    """A slice shares its array's memory, and unlike Python's it is not cut to fit."""
+    if isinstance(whole, StructArray):
+        words = len(whole.kind.FIELDS)
+        stop = None if stop is None else operate(target, "*", stop, words)
+        return StructArray(
+            cast(Array, part(target, whole.array, operate(target, "*", start, words), stop)), whole.kind
+        )
+    if not isinstance(whole, Array) or whole.is_local:
+        raise TypeError("only an array that is not local takes a slice")
+    stop = whole.size if stop is None else stop
+    if _is_under(start, 0) or _is_under(stop, 0):
+        raise TypeError("an index does not count from the end")
+    for low, high in (0, start), (start, stop), (stop, whole.size):
+        target.require("<=", low, high, "slice out of range")
+    return Array(target.pointer_at(whole, start), target.operate("-", stop, start), whole.dtype)
 
 
 def field(target: Target, struct: StructAt, name: str) -> Cell:

@@ -1,6 +1,6 @@
 """Named ints that lie side by side in an int64 array, where kernels and Python both read and write them."""
 
-from typing import ClassVar, Protocol, Self, TypeGuard, TypeVar, get_type_hints
+from typing import Any, ClassVar, Protocol, Self, TypeGuard, TypeVar, get_type_hints, overload
 
 import numpy as np
 
@@ -59,6 +59,12 @@ class Structs(Protocol[Kind]):
 
     def __len__(self) -> int: ...
 
+    @overload
     def __getitem__(self, index: int) -> Kind: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Any: ...
+
+    def __getitem__(self, index: int | slice) -> Any: ...
 
     def __setitem__(self, index: int, value: Kind) -> None: ...

@@ -1,0 +1,64 @@
+"""A folder's arrays, held in host memory, where no later process needs them."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sortig.compute.device.base import Array, Device
+from sortig.io.arrays import ArrayWriter
+from sortig.io.folders import Folder
+
+
+class HeldArray(AbstractContextManager["HeldArray"]):
+    """It grows as an `ArrayWriter` does. Pages that are never written take no memory."""
+
+    def __init__(self, most_bytes: int, dtype: DTypeLike) -> None:
+        self._bytes, self._dtype, self._end = np.zeros(most_bytes, np.uint8), dtype, 0
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._bytes[: self._end].view(self._dtype)
+
+    def _claim(self, array: Array) -> np.ndarray:
+        start, self._end = self._end, self._end + array.nbytes
+        if self._end > len(self._bytes):
+            raise MemoryError
+        return self._bytes[start : self._end]
+
+    def append(self, device: Device, array: Array) -> None:
+        out = self._claim(array)
+        device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
+
+    def skip(self, array: Array) -> None:
+        self._claim(array)
+
+    def append_host(self, values: np.ndarray) -> None:
+        self._claim(values)[:] = values.view(np.uint8)
+
+
+class HeldFolder(Folder):
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__("memory")
+        self._most_bytes, self._arrays = most_bytes, dict[str, HeldArray]()
+
+    def writer(self, name: str, dtype: DTypeLike) -> HeldArray:
+        return self._arrays.setdefault(name, HeldArray(self._most_bytes, dtype))
+
+    def seal(self, kind: str, **facts: Any) -> Self:
+        self.facts = facts
+        return self
+
+    def array(self, name: str, dtypes: tuple[str, ...], *shape: int | None) -> np.ndarray:
+        return self._arrays[name].values
+
+    def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
+        return self._arrays[name].values[first : first + count].copy()
+
+
+def writer(folder: Folder, name: str, dtype: DTypeLike) -> AbstractContextManager[ArrayWriter | HeldArray]:
+    return folder.writer(name, dtype) if isinstance(folder, HeldFolder) else ArrayWriter(folder / name, dtype)

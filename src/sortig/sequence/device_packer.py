@@ -1,0 +1,111 @@
+"""Large FASTQ files become a packed dataset on a GPU, in one pass. The host only reads their bytes."""
+
+import os
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+
+import numpy as np
+
+from sortig.compute.device.base import Array, Device
+from sortig.compute.engine import Engine
+from sortig.compute.telemetry import log
+from sortig.errors import OutOfMemoryError
+from sortig.io.compression import compression_of, end_block_warning
+from sortig.io.device_fastq import DeviceFastq
+from sortig.io.device_gzip import LEAST_RATIO, DeviceGzip
+from sortig.io.device_text import DeviceFile, Unusual
+from sortig.io.folders import Folder
+from sortig.io.held import HeldFolder, writer
+from sortig.io.inputs import InputFile, InputStamp, file_status
+from sortig.io.records import NAMES_FILE, STARTS_FILE, Records
+from sortig.io.streams import is_fastq
+from sortig.sequence.dataset import Dataset
+from sortig.sequence.packer import ReferenceWriter, summarise
+
+LEAST_TEXT_BYTES, MOST_TEXT_BYTES = 64 << 20, 2400 << 20
+"""Of one batch. With less, the CPU is as quick."""
+BYTES_PER_TEXT_BYTE = 6
+"""The text, its symbols and its characters, with the smaller arrays."""
+
+
+def pack_on_device(
+    name: str, files: Sequence[InputFile], engine: Engine, held_bytes: int = 0, with_names: bool = True
+) -> Dataset | None:
+    """None if the CPU must read the files. With `held_bytes`, each array has so much memory, and no file."""
+    if not all(map(is_fastq, files)):
+        return None
+    largest = max(os.path.getsize(file.location) for file in files)
+    text_bytes = min(max(2 * LEAST_RATIO * largest, LEAST_TEXT_BYTES), MOST_TEXT_BYTES)
+    try:
+        with engine.device(BYTES_PER_TEXT_BYTE * text_bytes * 3 // 2) as device:
+            if (text_bytes := min(text_bytes, device.room() // BYTES_PER_TEXT_BYTE)) < LEAST_TEXT_BYTES:
+                raise Unusual("the device has too little memory")
+            reference, records = (
+                HeldFolder(held_bytes) if held_bytes else Folder.temporary(engine.tmp_dir) for _ in range(2)
+            )
+            with engine.recorder.stage("compress"), ExitStack() as stack:
+                fastq = DeviceFastq(device, text_bytes, with_names)
+                packer = ReferenceWriter(device, reference, stack, fastq.most_bases)
+                folders = [
+                    HeldFolder(held_bytes) if held_bytes else Folder(records / str(at))
+                    for at in range(len(files))
+                ]
+                stamps = [_read(device, *own, fastq, packer) for own in zip(files, folders, strict=True)]
+                packer.finish()
+    except (Unusual, OutOfMemoryError, MemoryError) as cause:
+        log.info(f"the CPU reads {name}, as {str(cause).partition(';')[0] or 'it is larger than it seemed'}")
+        return None
+    read = [Records(folder, file.role) for folder, file in zip(folders, files, strict=True)]
+    dataset = Dataset(name, packer.seal(summarise(read, engine.recorder)), records, read)
+    dataset.summary, dataset.stamps = engine.recorder.summary, stamps
+    return dataset
+
+
+def _read(
+    device: Device, file: InputFile, folder: Folder, fastq: DeviceFastq, packer: ReferenceWriter
+) -> InputStamp:
+    recorder, status = device.recorder, file_status(file.location)
+    fastq.restart()
+    with (
+        open(file.location, "rb") as opened,
+        writer(folder, NAMES_FILE, np.uint8) as names,
+        writer(folder, STARTS_FILE, np.int64) as starts,
+    ):
+
+        def parse(size: int) -> None:
+            with recorder.stage("parse", bytes=size):
+                parsed = fastq.parse(size, packer.characters)
+            packer.add(parsed.bases)
+            with recorder.stage("write"):
+                starts.append(device, parsed.starts)
+                names.append(device, parsed.names)
+            recorder.progress(f"{file.path}: {fastq.records:,} records, {fastq.bases:,} bases")
+
+        if compression_of(opened.peek()):
+            gzip = DeviceGzip(device, opened.fileno(), fastq.incoming)
+            source, sizes = gzip.file, iter(gzip)
+        else:
+            gzip, source = None, DeviceFile(device, opened.fileno(), len(fastq.incoming) // 32 * 8)
+            sizes = _copied(device, source, fastq.incoming)
+        with closing(sizes):
+            for size in sizes:
+                parse(size)
+        fastq.finish(parse)
+    tally, is_cut = fastq.tally, gzip and gzip.lacks_end_block
+    folder.seal(
+        "records",
+        path=file.path,
+        count=fastq.records,
+        bases=fastq.bases,
+        skipped_bases=tally.skipped,
+        longest=tally.longest,
+        warnings=[end_block_warning(file.path, fastq.records)] if is_cut else [],
+    )
+    return InputStamp(file._replace(location=os.path.abspath(file.location)), status, source.crc)
+
+
+def _copied(device: Device, source: DeviceFile, text: Array) -> Generator[int, None, None]:
+    for batch in source:
+        words = batch.data[: -(-batch.size // 8) * 8].view(np.uint64)
+        device.copy(words, text[: words.nbytes].view(np.uint64))
+        yield batch.size
