@@ -3,6 +3,7 @@
     python benchmarks/race.py count                      # on simulated reads, beside kmc
     python benchmarks/race.py assemble R1.fq R2.fq       # on your own, beside megahit
     python benchmarks/race.py assemble --copies 16       # a batch
+    python benchmarks/race.py count --command --baseline ../old    # `sortig count`, beside another checkout
     python benchmarks/race.py index genome.fa --set seed=12of19
     python benchmarks/race.py depth R1.fq R2.fq --target contigs.fa --peer-share 0.1    # beside minimap2
 
@@ -28,7 +29,7 @@ import simulate
 import yaml
 from measure import Cost, measure
 
-SNAKEFILE = Path(__file__).resolve().parents[1] / "Snakefile"
+CHECKOUT = Path(__file__).resolve().parents[1]
 PRODUCTS = {"count": "counts", "assemble": "contigs", "index": "index", "depth": "depth"}
 KMC_TOTALS = {
     "kmers_total": "Total no. of k-mers",
@@ -50,11 +51,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peer-share", type=float, default=1, help="of the reads, for minimap2; then scaled")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--command", action="store_true", help="time the one-line command, not the workflow")
+    parser.add_argument(
+        "--baseline", type=lambda path: Path(path).resolve(), help="a checkout to run once too"
+    )
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--folder", type=Path, default=Path("results/benchmark"), help="for data and results")
     args = parser.parse_args()
     if args.work == "depth" and not (args.target and len(args.files) == 2):
         parser.error("depth takes R1 R2 --target FASTA")
+    if args.command and (args.work == "depth" or args.set or args.copies > 1):
+        parser.error("--command takes no depth, --set or --copies")
     return args
 
 
@@ -63,7 +70,7 @@ def read_tsv(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def run_sortig(args: argparse.Namespace, config: dict[str, Any]) -> list[Cost]:
+def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path, runs: int) -> list[Cost]:
     files = list(map(str, args.files))
     paired = args.work in ("assemble", "depth") and len(files) == 2
     dataset = {"r1": files[0], "r2": files[1]} if paired else {"files": files}
@@ -73,10 +80,17 @@ def run_sortig(args: argparse.Namespace, config: dict[str, Any]) -> list[Cost]:
         study = {"target": "target", "datasets": list(datasets), "products": config.pop("products")}
         config["studies"], datasets["target"] = {"study": study}, {"files": [str(args.target)]}
     (configfile := args.folder / "config.json").write_text(json.dumps(config | {"datasets": datasets}))
-    command = [sys.executable, "-m", "snakemake", "-s", SNAKEFILE, "--cores", args.cores]
-    command += ["--directory", args.folder / "sortig", "--configfile", configfile]
+    library = os.pathsep.join([str(checkout / "src"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    command = ["env", f"PYTHONPATH={library}", sys.executable, "-m"]
+    if args.command:
+        reads = ["-1", files[0], "-2", files[1]] if paired else ["-r"] * (args.work == "assemble") + files
+        command += ["sortig", args.work, *reads, "-t", args.cores, "-o", args.folder / "sortig" / "results"]
+        command += ["--min-count", config["min_count"]] if args.work == "count" else []
+    else:
+        command += ["snakemake", "-s", checkout / "Snakefile", "--cores", args.cores]
+        command += ["--directory", args.folder / "sortig", "--configfile", configfile]
     costs = []
-    for _ in range(args.runs):
+    for _ in range(runs):
         shutil.rmtree(args.folder / "sortig", ignore_errors=True)
         costs.append(measure([command], args.folder / "sortig.log"))
     return costs
@@ -141,7 +155,8 @@ def main() -> None:
     config = {"products": [PRODUCTS[args.work]]} | ({"min_count": 2} if args.work == "count" else {})
     config |= {key: yaml.safe_load(value) for key, value in (setting.split("=", 1) for setting in args.set)}
 
-    costs = run_sortig(args, config)
+    baseline = run_sortig(args, config, args.baseline, 1)[0].seconds if args.baseline else 0
+    costs = run_sortig(args, config, CHECKOUT, args.runs)
     reports = args.folder / "sortig" / "results" / "reports"
     ours, on_gpu = read_tsv(reports / "datasets.tsv"), read_tsv(reports / "gpu_memory.tsv")
     seconds = statistics.median(cost.seconds for cost in costs[1:] or costs)
@@ -158,6 +173,8 @@ def main() -> None:
         "host_gb": round(max(cost.peak_gb for cost in costs), 1),
         "gpu_gb": round(max(float(stage["peak_mb"] or 0) for stage in on_gpu) * 2**20 / 1e9, 1),
     } | dict.fromkeys(["peer_seconds", "peer_gb", "speedup", "agree"], "")
+    row |= {"command": args.command, "gpu_busy": round(costs[-1].gpu_busy, 2)}
+    row["baseline_seconds"] = round(baseline, 1) or ""
     if args.work != "index" and not args.no_peer:
         peer, agree = run_peer(args, config, ours)
         row |= {"peer_seconds": round(peer.seconds, 1), "peer_gb": round(peer.peak_gb, 1)}

@@ -139,7 +139,7 @@ def test_bytes_depend_on_no_backend_shard_or_budget(tmp_path, engine, bounded_cp
 def test_the_bound_on_scores_drops_no_segment(tmp_path, engine, monkeypatch):
     genomes, settings = related_genomes(6), {"seed": "11011011", "hspthresh": 1500, "matrix": LOPSIDED}
     bounded = align(tmp_path, *genomes, engine, "segments", **settings).read_text()
-    monkeypatch.setattr(hits, "optimism_of", lambda _: hits.Optimism(hits.SMALL, 0, 0))
+    monkeypatch.setattr(hits, "optimism_of", lambda _: hits.Optimism(hits.MAX_SCORE, 0, 0))
     assert align(tmp_path, *genomes, engine, "segments", **settings).read_text() == bounded
 
 

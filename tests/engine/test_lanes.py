@@ -3,12 +3,15 @@ import numpy as np
 from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import (
     I64,
+    int32,
     kernel,
     lane_count,
     lane_number,
     lanes_max,
     lanes_sum,
     max_before_lane,
+    shared,
+    sync_lanes,
 )
 
 
@@ -54,3 +57,20 @@ def test_rows_that_overflow_the_room_come_in_parts(device, monkeypatch):
     monkeypatch.setattr(device, "room", lambda: 1 << 15)
     (found,) = downloaded_rows(device, repeat_item, range(150), 1)
     assert np.bincount(found).tolist() == list(range(150))
+
+
+@kernel
+def reverse_in_shared_memory(item: int, values: I64, out: I64) -> None:
+    """For each lane: with its group, reverse 64 values."""
+    held, first = shared(64, int32), 64 * (item // lane_count())
+    for at in range(lane_number(), 64, lane_count()):
+        held[63 - at] = values[first + at]
+    sync_lanes()
+    for at in range(lane_number(), 64, lane_count()):
+        out[first + at] = held[at]
+
+
+def test_each_group_of_lanes_has_its_own_shared_memory(device):
+    values, out = np.arange(64 * 9) - 100, device.empty(64 * 9, np.int64)
+    device.run(reverse_in_shared_memory, 9 * device.lockstep, device.upload(values), out)
+    assert device.download(out).tolist() == values.reshape(9, 64)[:, ::-1].ravel().tolist()

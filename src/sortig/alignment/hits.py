@@ -13,28 +13,38 @@ import numpy as np
 
 from sortig.alignment import seeds
 from sortig.alignment.genomes import Pair
+from sortig.alignment.scores_file import MAX_SCORE
 from sortig.alignment.seeds import FLANK_WORDS, LEFT_WORDS, KeyedWindows, Seeding, TargetTable, flank_word
 from sortig.alignment.settings import AlignmentSettings
 from sortig.alignment.ungapped import extend_hit
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
-from sortig.compute.kernel.language import I32, I64, helper, kernel, local, lsr, popcount
+from sortig.compute.device.rows import Rows, appended_rows, downloaded_rows, new_row, set_cell
+from sortig.compute.kernel.language import (
+    I32,
+    I64,
+    helper,
+    int32,
+    kernel,
+    leading_zeros,
+    local,
+    popcount,
+    trailing_zeros,
+    uint32,
+)
 from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing
-from sortig.sequence.packed import joined
+from sortig.sequence.packed import joined, top_bases
 
-HITS_PER_ITEM = 2048
+HITS_PER_ITEM, ROWS_PER_ITEM = 512, 128
 QUEUE = 32
 """Hits wait for their next test in a queue, so that items in lockstep take each test together."""
 FIRST_SCAN = 256
 """Scanning further for every hit would take the square of a long HSP's length."""
-ITEMS_PER_LANE = 1 << 19
+ITEMS_PER_LANE = 1 << 16
 """Of one launch, so that progress is logged."""
 TARGET_BYTES_PER_WINDOW, QUERY_BYTES_PER_WINDOW = 128, 160
 """The target's take half of the room, and the query's, on both strands, half of the rest."""
-BLOCK = 16
-SMALL = 0xFFFF
-"""Masking with it tells the compiler that a 32-bit product will do."""
+BLOCK, LOW_BITS = 16, 0x55555555
 
 
 class Optimism(NamedTuple):
@@ -70,45 +80,59 @@ def _variant(key: int, number: int) -> int:
 
 @helper
 def _add_block(bound: Bound, optimism: Optimism, difference: int) -> Bound:
-    unequal, transversions = popcount(differing(difference, 0)), popcount(difference & LOW_BIT_OF_EACH_BASE)
-    top = bound.total + (optimism.match & SMALL) * (BLOCK - unequal & SMALL)
-    total = top - (optimism.transition & SMALL) * (unequal - transversions & SMALL)
-    total -= (optimism.transversion & SMALL) * transversions
+    unequal, transversions = (
+        popcount((difference | difference >> 1) & LOW_BITS),
+        popcount(difference & LOW_BITS),
+    )
+    match, transition = int32(optimism.match), int32(optimism.transition)
+    top = bound.total + match * BLOCK - match * unequal
+    total = top - transition * unequal - (int32(optimism.transversion) - transition) * transversions
     return Bound(total, max(bound.peak, total), max(bound.best, top))
 
 
 @helper
 def _add_word(bound: Bound, optimism: Optimism, difference: int) -> Bound:
-    return _add_block(_add_block(bound, optimism, lsr(difference, 32)), optimism, difference & 0xFFFFFFFF)
+    return _add_block(_add_block(bound, optimism, uint32(difference >> 32)), optimism, uint32(difference))
 
 
 @helper
 def _may_pass(pair: Pair, optimism: Optimism, table: TargetTable, entry: int, flanks: I64) -> bool:
-    at, start = FLANK_WORDS * entry, Bound(0, 0, 0)
-    near = _add_word(start, optimism, table.flanks[at] ^ flanks[0])
-    middle = _add_word(near, optimism, table.flanks[at + 1] ^ flanks[1])
-    left = _add_word(middle, optimism, table.flanks[at + 2] ^ flanks[2])
-    first = _add_word(start, optimism, table.flanks[at + LEFT_WORDS] ^ flanks[LEFT_WORDS])
-    right = _add_word(first, optimism, table.flanks[at + LEFT_WORDS + 1] ^ flanks[LEFT_WORDS + 1])
-    may_go_on = min(left.peak - left.total, right.peak - right.total) <= pair.scores.xdrop
-    return may_go_on | (left.best + right.best >= pair.scores.hspthresh)
+    theirs, start = table.flanks[FLANK_WORDS * int(entry) :], Bound(int32(0), int32(0), int32(0))
+    near = _add_word(start, optimism, theirs[0] ^ flanks[0])
+    middle = _add_word(near, optimism, theirs[1] ^ flanks[1])
+    left = _add_word(middle, optimism, theirs[2] ^ flanks[2])
+    first = _add_word(start, optimism, theirs[LEFT_WORDS] ^ flanks[LEFT_WORDS])
+    right = _add_word(first, optimism, theirs[LEFT_WORDS + 1] ^ flanks[LEFT_WORDS + 1])
+    may_go_on = min(left.peak - left.total, right.peak - right.total) <= int32(pair.scores.xdrop)
+    return may_go_on | (left.best + right.best >= int32(pair.scores.hspthresh))
+
+
+@helper
+def _changes(difference: int) -> int:
+    """For each base: the low bit if it differs, and the high bit too if by a transversion."""
+    return differing(difference, 0) | (difference & LOW_BIT_OF_EACH_BASE) << 1
 
 
 @helper
 def _is_first_hit(seeding: Seeding, table: TargetTable, entry: int, query: int, flanks: I64) -> bool:
-    near = table.flanks[FLANK_WORDS * entry] ^ flanks[0]
-    far = table.flanks[FLANK_WORDS * entry + 1] ^ flanks[1]
-    if not seeds.seed_matches(seeding, near):
-        return False
-    for back in range(1, seeding.span):
+    """It tests the window, and all those that overlap it from the left, at once: a base's bits for each."""
+    near, far = (
+        table.flanks[FLANK_WORDS * entry] ^ flanks[0],
+        table.flanks[FLANK_WORDS * entry + 1] ^ flanks[1],
+    )
+    near, far, care, once, twice = _changes(near), _changes(far), seeding.care, 0, 0
+    while care:
+        changes = joined(near, far, 31 - (trailing_zeros(care) >> 1))
+        once, twice, care = once | changes, twice | once & changes, care & care - 1
+    matching = ~(once >> 1 | (twice if seeding.transitions else once)) & LOW_BIT_OF_EACH_BASE
+    is_first, earlier = matching >> 62, matching & top_bases(seeding.span) & (1 << 62) - 1
+    while is_first and earlier:
+        back = leading_zeros(earlier) >> 1
         # A window lies on one strand.
-        if (
-            seeds.seed_matches(seeding, joined(near, far, back))
-            and (query <= 0 or query - back >= seeding.span)
-            and seeds.are_windows(seeding, table.ends[entry] - back, query - back)
-        ):
-            return False
-    return True
+        is_whole = query <= 0 or query - back >= seeding.span
+        is_first = not (is_whole and seeds.are_windows(seeding, table.ends[entry] - back, query - back))
+        earlier ^= 1 << 62 - 2 * back
+    return is_first != 0
 
 
 @kernel
@@ -125,20 +149,21 @@ def count_items(window: int, join: Join, counts: I32) -> None:
 def sift_hits(
     item: int, found: Rows, first: int, pair: Pair, seeding: Seeding, optimism: Optimism, join: Join
 ) -> None:
-    """For a share of one query window's hits: append the ends of those that pass."""
+    """For a share of one query window's hits: append the ends of those that pass the first two tests."""
     table, window = join.table, owner_of(join.items, first + item)
-    turn, turns = first + item - join.items[window], join.items[window + 1] - join.items[window]
-    key, query = join.windows.keys[window], join.windows.ends[window]
-    flanks, queue = local(FLANK_WORDS), local(QUEUE)
+    turn, turns = first + item - join.items[window], int32(join.items[window + 1] - join.items[window])
+    key, query, variants = join.windows.keys[window], join.windows.ends[window], int32(join.variants)
+    flanks, queue = local(FLANK_WORDS), local(QUEUE, int32)
     for number in range(FLANK_WORDS):
         flanks[number] = flank_word(pair.query, query, number)
-    variant = entry = stop = 0
-    while entry < stop or variant < join.variants:
-        queued = kept = 0
+    variant = entry = stop = int32(0)
+    while entry < stop or variant < variants:
+        queued = kept = int32(0)
         while queued < QUEUE:
-            while entry >= stop and variant < join.variants:
+            while entry >= stop and variant < variants:
                 bucket = _variant(key, variant)
-                entry, stop, variant = table.buckets[bucket] + turn, table.buckets[bucket + 1], variant + 1
+                entry, stop = int32(table.buckets[bucket] + turn), int32(table.buckets[bucket + 1])
+                variant += 1
             if entry >= stop:
                 break
             if _may_pass(pair, optimism, table, entry, flanks):
@@ -147,21 +172,29 @@ def sift_hits(
             entry += turns
         for at in range(queued):
             queue[kept] = queue[at]
-            kept += _is_first_hit(seeding, table, queue[at], query, flanks)
+            kept += int32(_is_first_hit(seeding, table, queue[at], query, flanks))
+        row = new_row(found, kept) if kept else 0
         for at in range(kept):
-            target = table.ends[queue[at]]
-            extension = extend_hit(pair, target, query, FIRST_SCAN, FIRST_SCAN)
-            is_unfinished = max(extension.scanned_left, extension.scanned_right) == FIRST_SCAN
-            if extension.score >= pair.scores.hspthresh or is_unfinished:
-                row = new_row(found)
-                set_cell(found, row, 0, target)
-                set_cell(found, row, 1, query)
+            set_cell(found, row + at, 0, table.ends[queue[at]])
+            set_cell(found, row + at, 1, query)
+
+
+@kernel
+def extend_hits(item: int, found: Rows, first: int, pair: Pair, targets: I64, queries: I64) -> None:
+    """For each hit: append its ends if it passes the third test."""
+    target, query = targets[first + item], queries[first + item]
+    extension = extend_hit(pair, target, query, FIRST_SCAN, FIRST_SCAN)
+    is_unfinished = max(extension.scanned_left, extension.scanned_right) == FIRST_SCAN
+    if extension.score >= pair.scores.hspthresh or is_unfinished:
+        row = new_row(found)
+        set_cell(found, row, 0, target)
+        set_cell(found, row, 1, query)
 
 
 def optimism_of(settings: AlignmentSettings) -> Optimism:
     best = [max(settings.matrix[4 * base + (base ^ change)] for base in range(4)) for change in range(4)]
     if max(*best[1:], settings.bad_score) > 0 or settings.bad_score > min(settings.matrix):
-        return Optimism(SMALL, 0, 0)  # No scan is then known to end, so every hit goes on.
+        return Optimism(MAX_SCORE, 0, 0)  # No scan is then known to end, so every hit goes on.
     return Optimism(best[0], -best[2], -max(best[1], best[3]))
 
 
@@ -180,12 +213,21 @@ def find_hits(
     def sift(table: TargetTable, words: slice, count: int, number: int) -> None:
         with recorder.stage("query", items=2 * count):
             join = _join(device, seeding, table, words)
+
+        def launch(part: range, rows: Rows) -> None:
+            device.run(sift_hits, len(part), rows, part.start, pair, seeding, optimism, join)
+
         with recorder.stage("extend"):
             items = range(device.item(join.items, -1))
             for first in items[::at_once]:
                 part = items[first : first + at_once]
-                found.append(downloaded_rows(device, sift_hits, part, 2, pair, seeding, optimism, join))
-                recorder.progress(f"seed hits: {(number + part.stop / len(items)) / joins:.1%}")
+                for _, sifted in appended_rows(device, launch, part, 2, ROWS_PER_ITEM * len(part)):
+                    if ends := range(len(sifted[0])):
+                        found.append(
+                            downloaded_rows(device, extend_hits, ends, 2, pair, *sifted, expected=len(part))
+                        )
+                    del sifted
+                recorder.advance(number + part.stop / len(items), joins, depth=0)
 
     for target_number, (target_words, count) in enumerate(target_parts):
         with recorder.stage("table", items=count):

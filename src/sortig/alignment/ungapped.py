@@ -13,11 +13,20 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.alignment import genomes
-from sortig.alignment.genomes import LOG_BITS, LOGS, Pair, Scores, column_score, kinds_at, matrix_row
+from sortig.alignment.genomes import (
+    LOG_BITS,
+    LOGS,
+    MATRIX_ROW,
+    Pair,
+    Scores,
+    column_score,
+    kinds_at,
+    matrix_row,
+)
 from sortig.alignment.seeds import Seeding, are_windows, flank_word, seed_matches
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
-from sortig.compute.kernel.language import I64, helper, kernel, leading_zeros, lsr, popcount
+from sortig.compute.kernel.language import I64, helper, int32, kernel, leading_zeros, popcount, uint32
 from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, read_word
 from sortig.sequence.packed import top_bases
 
@@ -58,21 +67,28 @@ HSP_COLUMNS = len(Hsps._fields)
 
 
 @helper
+def _top_base(word: int) -> int:
+    return uint32(word >> 32) >> 30
+
+
+@helper
 def scan(pair: Pair, target: int, query: int, limit: int) -> Scan:
-    total = best = length = done = 0
-    while done < limit:
+    scores, best, length, drop = pair.scores, 0, 0, int32(0)
+    matrix, xdrop = scores.matrix[matrix_row(target, 0) :], int32(scores.xdrop)
+    for done in range(0, limit, 32):
         ours, theirs = read_word(pair.target.bases, target + done), read_word(pair.query.bases, query + done)
         masked = kinds_at(pair.target, target + done) | kinds_at(pair.query, query + done)
-        for _ in range(min(32, limit - done)):
-            score = pair.scores.matrix[matrix_row(target, lsr(ours, 62)) + lsr(theirs, 62)]
-            total += pair.scores.bad_score if lsr(masked, 62) else score
-            done += 1
-            length = done if total > best else length
-            best = max(best, total)
-            if total < best - pair.scores.xdrop:
-                return Scan(best, length, done)
+        rise = risen_at = at = int32(0)
+        count = int32(min(32, limit - done))
+        while at < count and drop <= xdrop:
+            score = matrix[MATRIX_ROW * _top_base(ours) + _top_base(theirs)]
+            drop, at = drop - int32(scores.bad_score if _top_base(masked) else score), at + 1
+            rise, risen_at, drop = rise - min(drop, 0), at if drop < 0 else risen_at, max(drop, 0)
             ours, theirs, masked = ours << 2, theirs << 2, masked << 2
-    return Scan(best, length, done)
+        best, length = best + rise, done + risen_at if rise else length
+        if drop > xdrop:
+            return Scan(best, length, done + at)
+    return Scan(best, length, max(limit, 0))
 
 
 @helper

@@ -27,12 +27,14 @@ from sortig.compute.kernel.language import (
     U8,
     atomic_add,
     helper,
+    int32,
     kernel,
     lane_count,
     lane_number,
     lanes_max,
     max_before_lane,
     sync_lanes,
+    uint32,
 )
 
 WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 8, 32
@@ -41,7 +43,6 @@ LEAST_GAP, MOST_CELLS = 128, 1 << 28
 DEAD = -(1 << 30)
 LETTERS = N + 1
 PROFILE_STEP = 32
-COLUMN_BITS = 20
 SECTION_ROWS = 1 << 14
 """It keeps a section's scores within 32 bits."""
 MAX_EXTENT = (1 << 31) - 1
@@ -92,12 +93,13 @@ def make_scratch(device: Device, scores: Scores, tasks: int) -> Scratch:
 
 
 class Row(NamedTuple):
-    """Where a row's column 0 would be in each array of the scratch."""
+    """Arrays by column. That of `trace` starts at column `low`."""
 
-    scores: int
-    gaps: int
-    profile: int
-    trace: int
+    scores: I32
+    deletions: I32
+    insertions: I32
+    profile: I16
+    trace: U8
 
 
 class Tasks(NamedTuple):
@@ -130,50 +132,44 @@ class Section(NamedTuple):
 
 
 @helper
-def _diagonal(scratch: Scratch, at: Row, column: int) -> int:
-    return scratch.scores[at.scores + column] + scratch.profiles[at.profile + column]
-
-
-@helper
-def _fill_insertions(
-    scores: Scores, scratch: Scratch, at: Row, low: int, reached: int, high: int, floor: int
-) -> int:
+def _fill_insertions(scores: Scores, row: Row, low: int, reached: int, high: int, floor: int) -> int:
     """From column `low`. Those past `reached` have no live cell above. Returns the last that may be alive.
 
     With its cost counted from `low`, an insertion's score is a running maximum.
     """
-    opened = DEAD
-    for leading in range(low, reached + 1, lane_count()):
-        column = leading + lane_number()
-        cost = scores.gap_extend * (column - low)
-        own = _diagonal(scratch, at, column) + cost if column <= reached else DEAD
-        before = max_before_lane(own, opened)
-        opened = max(opened, lanes_max(own))
-        if column <= reached:
-            scratch.insertions[at.gaps + column] = before - scores.gap_open - cost
-    end = max(reached, min(high, low + max(opened - scores.gap_open - floor, 0) // scores.gap_extend))
-    for column in range(reached + 1 + lane_number(), end + 1, lane_count()):
-        scratch.scores[at.scores + column] = scratch.deletions[at.gaps + column] = DEAD
-        scratch.insertions[at.gaps + column] = opened - scores.gap_open - scores.gap_extend * (column - low)
+    gap_open, gap_extend = int32(scores.gap_open), int32(scores.gap_extend)
+    lane, lanes = int32(lane_number()), int32(lane_count())
+    opened = int32(DEAD)
+    for leading in range(low, reached + 1, lanes):
+        column = leading + lane
+        diagonal = int32(row.scores[column] + row.profile[column]) if column <= reached else DEAD
+        cost = gap_extend * (column - low)
+        row.insertions[column] = max_before_lane(diagonal + cost, opened) - gap_open - cost
+        opened = max(opened, lanes_max(diagonal + cost))
+    end = max(reached, min(high, low + max(opened - gap_open - floor, 0) // gap_extend))
+    sync_lanes()
+    for column in range(reached + 1 + lane, end + 1, lanes):
+        row.scores[column] = row.deletions[column] = DEAD
+        row.insertions[column] = opened - gap_open - gap_extend * (column - low)
     return end
 
 
 @helper
-def _fill_cells(scores: Scores, scratch: Scratch, at: Row, low: int, end: int) -> tuple[int, int]:
+def _fill_cells(scores: Scores, row: Row, low: int, end: int) -> tuple[int, int]:
     """Returns the best score of a column of two bases, and its last column. The loop vectorises."""
-    best = DEAD << COLUMN_BITS
-    for column in range(low + lane_number(), end + 1, lane_count()):
-        diagonal = _diagonal(scratch, at, column)
-        deletion, insertion = scratch.deletions[at.gaps + column], scratch.insertions[at.gaps + column]
-        gap, opening = max(deletion, insertion), diagonal - scores.gap_open
-        source = DIAGONAL if diagonal >= gap else DELETION if deletion >= insertion else INSERTION
+    best = DEAD << 32
+    gap_open, gap_extend = int32(scores.gap_open), int32(scores.gap_extend)
+    for column in range(low + int32(lane_number()), end + 1, int32(lane_count())):
+        diagonal = int32(row.scores[column] + row.profile[column])
+        deletion, insertion = int32(row.deletions[column]), int32(row.insertions[column])
+        gap, opening = max(deletion, insertion), diagonal - gap_open
+        source = int32(DIAGONAL if diagonal >= gap else DELETION if deletion >= insertion else INSERTION)
         goes_on = DELETION_GOES_ON * (deletion >= opening) | INSERTION_GOES_ON * (insertion >= opening)
-        scratch.trace[at.trace + column] = source | goes_on
-        scratch.scores[at.scores + column] = max(diagonal, gap)
-        scratch.deletions[at.gaps + column] = max(deletion, opening) - scores.gap_extend
-        best = max(best, diagonal << COLUMN_BITS | column)
-    top = lanes_max(best >> COLUMN_BITS)
-    return top, lanes_max(best & (1 << COLUMN_BITS) - 1 if best >> COLUMN_BITS == top else 0)
+        row.trace[column - low], row.scores[column] = source | goes_on, max(diagonal, gap)
+        row.deletions[column] = max(deletion, opening) - gap_extend
+        best = max(best, int(diagonal) << 32 | uint32(column))
+    top = lanes_max(int32(best >> 32))
+    return top, lanes_max(int32(best) if best >> 32 == top else 0)
 
 
 @helper
@@ -190,43 +186,46 @@ def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first:
 @helper
 def _fill_section(search: Search, rank: int, scratch: Scratch, group: int, start: Start) -> Section:
     pair, nodes, accepted = search
-    scores, sign, gaps_at = pair.scores, start.sign, group * scratch.columns
-    scores_at = group * (scratch.columns + SECTION_ROWS) + SECTION_ROWS
-    longest_gap = scores.ydrop // scores.gap_extend + 1
-    scratch.scores[scores_at], scratch.deletions[gaps_at] = 0, DEAD
-    best = best_row = best_column = first = last = middle = used = profiled = 0
-    for row in range(1, start.rows + 1):
-        low, high = first, min(start.columns, last + 2 * longest_gap, first + scratch.width - 1)
-        if (
-            row == SECTION_ROWS
-            or high + PROFILE_STEP >= scratch.columns
-            or used + scratch.width > scratch.cells
-        ):
+    scores, sign, columns = pair.scores, start.sign, int32(scratch.columns)
+    diagonals = scratch.scores[group * (columns + SECTION_ROWS) :]
+    deletions, insertions = scratch.deletions[group * columns :], scratch.insertions[group * columns :]
+    profiles = scratch.profiles[group * LETTERS * columns :]
+    trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
+    ydrop, width = int32(scores.ydrop), int32(scratch.width)
+    longest_gap = ydrop // int32(scores.gap_extend) + 1
+    diagonals[SECTION_ROWS], deletions[0] = 0, DEAD
+    best = best_row = best_column = first = last = middle = used = profiled = int32(0)
+    for row in range(1, int32(min(start.rows, SECTION_ROWS)) + 1):
+        low, high = first, min(int32(start.columns), last + 2 * longest_gap, first + width - 1)
+        if row == SECTION_ROWS or high + PROFILE_STEP >= columns or used + width > int32(scratch.cells):
             return Section(best, best_row, best_column, NO_NODE, True, used)
         while profiled <= high:
             _add_profiles(pair, scratch, group, start, profiled)
             profiled += PROFILE_STEP
         target = start.target + sign * row
         if rank:
-            low, high = free_columns(accepted, rank, target, start.query, sign, low, middle, high)
-        letter = letter_at(pair.target, sign * start.target + row - 1)
-        profile_at = (group * LETTERS + letter) * scratch.columns
-        at = Row(scores_at - row, gaps_at, profile_at, group * scratch.cells + used - low)
-        scratch.origins[group * SECTION_ROWS + row] = used - low
-        scratch.scores[at.scores + first] = scratch.deletions[at.gaps + last + 1] = DEAD
-        reached, floor = min(last + 1, high), best - scores.ydrop
+            left, right = free_columns(accepted, rank, target, start.query, sign, int(low), middle, int(high))
+            low, high = int32(left), int32(right)
+        letter = int32(letter_at(pair.target, sign * start.target + row - 1))
+        own = Row(
+            diagonals[SECTION_ROWS - row :], deletions, insertions, profiles[letter * columns :], trace[used:]
+        )
+        origins[row] = used - low
+        own.scores[first] = deletions[last + 1] = DEAD
+        reached, floor = min(last + 1, high), best - ydrop
         if low > reached:
             break
         sync_lanes()
-        first, last = low, _fill_insertions(scores, scratch, at, low, reached, high, floor)
+        first = low
+        last = _fill_insertions(scores, own, low, reached, high, floor)
         sync_lanes()
-        top, middle = _fill_cells(scores, scratch, at, low, last)
+        top, middle = _fill_cells(scores, own, low, last)
         sync_lanes()
-        while first <= last and scratch.scores[at.scores + first] < floor:
+        while first <= last and own.scores[first] < floor:
             first += 1
         if first > last:
             break
-        while scratch.scores[at.scores + last] < max(floor, top - scores.ydrop):
+        while own.scores[last] < max(floor, top - ydrop):
             last -= 1
         used += last + 1 - low
         if top >= best:
@@ -243,7 +242,7 @@ def _append_runs(
     found: Rows, task: int, scratch: Scratch, group: int, section: Section, top: int, left: int
 ) -> None:
     """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
-    row, column, state, length = section.rows, section.columns, DIAGONAL, 0
+    row, column, state, length = int(section.rows), int(section.columns), DIAGONAL, 0
     while row:
         length += state == DIAGONAL
         row, column = row - (state != INSERTION), column - (state != DELETION)

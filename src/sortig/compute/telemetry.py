@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
 
 log = logging.getLogger("sortig.jobs")
@@ -96,6 +97,7 @@ class Recorder:
         self.blocks: list[dict[str, Any]] = []
         self.summary: dict[str, Any] = {}
         self._open: list[Stage] = []
+        self._started: list[float] = []
         self._last_progress = time.monotonic()
 
     @contextmanager
@@ -107,13 +109,13 @@ class Recorder:
         row.bytes += bytes
         self._read_gpu()
         self._open.append(row)
-        started = time.perf_counter()
+        self._started.append(time.perf_counter())
         try:
             yield row
             self._read_gpu()
         finally:
             self._open.pop()
-            row.seconds += time.perf_counter() - started
+            row.seconds += time.perf_counter() - self._started.pop()
             row.host_peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
     def warn(self, message: str) -> None:
@@ -133,10 +135,13 @@ class Recorder:
             self._last_progress = time.monotonic()
             log.info(message)
 
-    def advance(self, done: int, total: int) -> None:
-        """Say how far through it the current stage is."""
-        if self._open and done < total:
-            self.progress(f"{self._open[-1].stage}: {done / total:.0%}")
+    def advance(self, done: float, total: int, depth: int = -1) -> None:
+        """Say how far through it the stage at that depth is, and how long the rest may take."""
+        if self._open and 0 < done < total:
+            left = (time.perf_counter() - self._started[depth]) * (total - done) / done
+            self.progress(
+                f"{self._open[depth].stage}: {done / total:.0%}, about {timedelta(seconds=round(left))} left"
+            )
 
     def as_dict(self) -> dict[str, Any]:
         stages = [asdict(row) for row in self.stages.values()]

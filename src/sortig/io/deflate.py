@@ -15,10 +15,12 @@ from sortig.compute.kernel.language import (
     U16,
     find_byte,
     helper,
+    int32,
     kernel,
     lane_count,
     lane_number,
     lanes_max,
+    load_word,
     local,
     lsr,
     sync_lanes,
@@ -26,7 +28,7 @@ from sortig.compute.kernel.language import (
 )
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io import huffman
-from sortig.io.huffman import END_OF_BLOCK, FAST_MASK, INVALID, LITERAL, LONG_CODE, Codes, load, peek
+from sortig.io.huffman import END_OF_BLOCK, FAST_MASK, INVALID, LITERAL, LONG_CODE, Codes, peek
 
 WINDOW, BYTE_VALUES = 2**15, 256
 TRAILER_BYTES = 8
@@ -78,12 +80,12 @@ def _read_header(data: U8, size: int, state: InflateState) -> int:
     while at < size and not data[at]:
         at += 1
     state.bit = 8 * at
-    if (load(data, at) ^ MAGIC) & (1 << 8 * min(size - at, 3)) - 1:
+    if (load_word(data, at) ^ MAGIC) & (1 << 8 * min(size - at, 3)) - 1:
         state.due = BAD_HEADER
         return 0
     flags, end = data[at + 3], at + 10
     if flags & HAS_EXTRA:
-        end += 2 + (load(data, end) & 0xFFFF)
+        end += 2 + (load_word(data, end) & 0xFFFF)
     for _ in range(bool(flags & HAS_NAME) + bool(flags & HAS_COMMENT)):
         end = find_byte(data, 0, min(end, size), size) + 1
     end += 2 if flags & HAS_CRC else 0
@@ -99,7 +101,7 @@ def _start_block(data: U8, limit: int, state: InflateState, codes: Codes) -> int
     kind, bit, is_sound = start >> 1 & 3, state.bit + 3, 0
     if kind == STORED_TYPE:
         at = bit + 7 >> 3
-        sizes, bit = load(data, at), 8 * at + 32
+        sizes, bit = load_word(data, at), 8 * at + 32
         is_sound, state.stored_left = (sizes ^ sizes >> 16) & 0xFFFF == 0xFFFF, sizes & 0xFFFF
     elif kind == FIXED_TYPE:
         huffman.set_fixed_lengths(codes.lengths)
@@ -136,10 +138,10 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
     """It may write past the match: whole vectors are quicker than exact counts."""
     if lane_count() > 1:
         sync_lanes()
-        for i in range(lane_number(), length, lane_count()):
-            symbols[to + i] = symbols[
-                to - distance + (i if i < distance else 0 if distance == 1 else i % distance)
-            ]
+        out, step = symbols[to:], int32(lane_number())
+        while step < length:
+            back = step if step < distance else 0 if distance == 1 else step % distance
+            out[step], step = symbols[to + (back - distance)], step + int32(lane_count())
     elif distance >= min(length, COPY_SYMBOLS):
         held = local(COPY_SYMBOLS)
         at = to
@@ -164,7 +166,7 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
 
 @helper
 def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16) -> int:
-    bit, to, full, entry = state.bit, state.symbols, len(symbols) - SPARE_SYMBOLS, 0
+    bit, to, full, entry = state.bit, state.symbols, len(symbols) - SPARE_SYMBOLS, int32(0)
     sync_lanes()
     if not lanes_max(not lane_number() and huffman.build_tables(codes)):
         state.due = BAD_BLOCK
@@ -172,9 +174,9 @@ def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U1
     sync_lanes()
     while bit < limit and to <= full:
         ahead = peek(data, bit)
-        entry = codes.literals[ahead & FAST_MASK]
+        entry = int32(codes.literals[ahead & FAST_MASK])
         if entry & LONG_CODE:
-            entry = huffman.long_entry(codes.literals, ahead)
+            entry = int32(huffman.long_entry(codes.literals, ahead))
         length = huffman.value_of(entry, ahead)
         ahead, bit = lsr(ahead, entry & 63), bit + (entry & 63)
         if entry & LITERAL:
@@ -183,9 +185,9 @@ def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U1
             continue
         if entry & (END_OF_BLOCK | INVALID):
             break
-        entry = codes.distances[ahead & FAST_MASK]
+        entry = int32(codes.distances[ahead & FAST_MASK])
         if entry & (LONG_CODE | INVALID):
-            entry = huffman.long_entry(codes.distances, ahead)
+            entry = int32(huffman.long_entry(codes.distances, ahead))
             if entry & INVALID:
                 break
         _copy_match(symbols, to, huffman.value_of(entry, ahead), length)
@@ -203,7 +205,7 @@ def _read_trailer(data: U8, size: int, state: InflateState, trailers: Structs[Tr
     at, count = state.bit + 7 >> 3, state.trailers
     if at + TRAILER_BYTES > size or count == len(trailers):
         return 0
-    trailers[count] = Trailer(end=state.symbols, sums=load(data, at))
+    trailers[count] = Trailer(end=state.symbols, sums=load_word(data, at))
     state.bit, state.due, state.trailers = 8 * (at + TRAILER_BYTES), HEADER, count + 1
     return 1
 

@@ -8,7 +8,7 @@ number of codes of each length and their entries in code order. An entry is
 
 from typing import NamedTuple
 
-from sortig.compute.kernel.language import I32, U8, byte_swap, helper, local, lsr
+from sortig.compute.kernel.language import I32, U8, byte_swap, helper, int32, load_word, local, lsr, uint32
 
 LONGEST_CODE = 15
 FAST_BITS = 11
@@ -33,16 +33,9 @@ class Codes(NamedTuple):
 
 
 @helper
-def load(data: U8, at: int) -> int:
-    """Eight bytes, the first lowest; it compiles to one load."""
-    low = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
-    return low | data[at + 4] << 32 | data[at + 5] << 40 | data[at + 6] << 48 | data[at + 7] << 56
-
-
-@helper
 def peek(data: U8, bit: int) -> int:
     """At least the next 57 bits."""
-    return lsr(load(data, bit >> 3), bit & 7)
+    return lsr(load_word(data, bit >> 3), bit & 7)
 
 
 @helper
@@ -118,7 +111,8 @@ def long_entry(table: I32, ahead: int) -> int:
 
 @helper
 def value_of(entry: int, ahead: int) -> int:
-    return (entry >> 16) + ((ahead & (1 << (entry & 63)) - 1) >> (entry >> 8 & 15))
+    bits = uint32(ahead) & (uint32(1) << (entry & 31)) - 1
+    return (int32(entry) >> 16) + int32(bits >> (entry >> 8 & 15))
 
 
 @helper
@@ -165,7 +159,7 @@ def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
         return 0, bit
     for symbol in range(CODE_SYMBOLS):
         codes.lengths[symbol] = 0
-    done, length = 0, 0
+    done = length = filled = 0
     while done < literals + distances:
         ahead = peek(data, bit)
         entry = codes.literals[ahead & 2**LENGTH_BITS - 1]
@@ -180,6 +174,10 @@ def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
         else:
             length, times, bit = 0, 11 + (ahead & 127), bit + 7
         if entry & LONG_CODE or (symbol == 16 and not done) or done + times > literals + distances:
+            return 0, bit
+        # Most of what only seems to be a header soon has more literals than their codes could tell apart.
+        filled += max(min(times, literals - done), 0) << LONGEST_CODE - length if length else 0
+        if filled > 2**LONGEST_CODE:
             return 0, bit
         for i in range(done, done + times):
             codes.lengths[i if i < literals else LITERAL_SYMBOLS + i - literals] = length

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I32, I64, U8, U64, helper, kernel, local, lsr
+from sortig.compute.kernel.language import I32, I64, U8, U64, helper, int32, kernel, local, lsr, uint32
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io.text import NEWLINE, count_digits, write_digits
 from sortig.sequence.bits import bit_at
@@ -135,7 +135,7 @@ def left_score(scoring: Scoring, rows: int) -> int:
 
 @helper
 def stored(score: int, insertion: int) -> int:
-    return score << 32 | insertion & 0xFFFFFFFF
+    return int(score) << 32 | uint32(insertion)
 
 
 @helper
@@ -155,41 +155,48 @@ def fill_strip(
     query, usable = read_word(queries.text, queries.start[pair] + top), 0
     for row in range(min(STRIP, length - top)):
         usable |= (not is_non_base(pairs.queries, queries.start[pair] + top + row)) << 62 - 2 * row
-    scores, deletions = local(STRIP), local(STRIP)
+    scores, deletions = local(STRIP, int32), local(STRIP, int32)
     for row in range(STRIP):
         scores[row], deletions[row] = left_score(scoring, top + row + 1), UNREACHED
-    opening, floor = scoring.gap_open + scoring.gap_extend, 0 if scoring.mode == LOCAL else UNREACHED
+    opening, extension = int32(scoring.gap_open + scoring.gap_extend), int32(scoring.gap_extend)
+    match, mismatch = int32(scoring.match), int32(-scoring.mismatch)
+    floor = int32(0 if scoring.mode == LOCAL else UNREACHED)
     edge = word_index(matrices, item, first)
     out = word_index(matrices, item, columns + top // STRIP * strip_width(pairs, pair))
-    corner = matrices.words[edge - step] >> 32 if first else left_score(scoring, top)
+    corner = int32(matrices.words[edge - step] >> 32 if first else left_score(scoring, top))
     for column in range(first, end):
         cursor = candidates.start[pair] + column
         equal = ~differing(query, read_base(candidates.text, cursor) * LOW_BIT_OF_EACH_BASE) & usable
         equal = 0 if is_non_base(pairs.candidates, cursor) else equal
-        score, insertion = matrices.words[edge] >> 32, matrices.words[edge] << 32 >> 32
+        score, insertion = int32(matrices.words[edge] >> 32), int32(matrices.words[edge])
         diagonal, corner = corner, score
-        sources, peak, last = 0, 0, 0
+        sources = 0
         for row in range(STRIP):
-            deletion, opened = deletions[row] - scoring.gap_extend, scores[row] - opening
-            bits = DELETION_GOES_ON if deletion > opened else 0
+            deletion, opened = int32(deletions[row]) - extension, int32(scores[row]) - opening
+            bits = DELETION_GOES_ON * (deletion > opened)
             deletion = deletions[row] = max(deletion, opened)
-            insertion, opened = insertion - scoring.gap_extend, score - opening
-            bits |= INSERTION_GOES_ON if insertion > opened else 0
+            insertion, opened = insertion - extension, score - opening
+            bits |= INSERTION_GOES_ON * (insertion > opened)
             insertion = max(insertion, opened)
-            paired = diagonal + (scoring.match if equal >> 62 - 2 * row & 1 else -scoring.mismatch)
+            paired = diagonal + (match if equal >> 62 - 2 * row & 1 else mismatch)
             score = max(paired, deletion, floor, insertion)
-            source = DIAGONAL if score == paired else DELETION if score == deletion else INSERTION
-            sources |= (bits | (START if score == floor else source)) << 4 * row
-            diagonal, scores[row] = scores[row], score
-            # Rows past the query's end match nothing, so none holds the first peak.
-            peak = max(peak, score * STRIP + STRIP - 1 - row)
-            last = score if top + row + 1 == length else last
+            source = DIAGONAL + (score != paired) * (1 + (score != deletion))
+            sources |= int(bits | (score != floor) * source) << 4 * row
+            diagonal, scores[row] = int32(scores[row]), score
         matrices.words[edge], matrices.words[out] = stored(score, insertion), sources
         edge, out = edge + step, out + step
         if scoring.mode == LOCAL:
+            # Rows past the query's end match nothing, so none holds the first peak.
+            peak = int32(0)
+            for row in range(STRIP):
+                peak = max(peak, int32(scores[row]) * STRIP + int32(STRIP - 1 - row))
             raise_best(best, peak // STRIP, top + STRIP - peak % STRIP, column + 1)
-        if top + STRIP >= length and (scoring.mode != GLOBAL or column + 1 == columns) and last > floor:
-            raise_best(best, last + scoring.end_bonus, length, column + 1)
+        if top + STRIP >= length and (scoring.mode != GLOBAL or column + 1 == columns):
+            last = floor
+            for row in range(STRIP):
+                last = int32(scores[row]) if top + row + 1 == length else last
+            if last > floor:
+                raise_best(best, last + scoring.end_bonus, length, column + 1)
 
 
 @helper

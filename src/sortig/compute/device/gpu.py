@@ -16,12 +16,11 @@ from numpy.typing import DTypeLike
 from sortig.compute.device.base import TRANSFER_BYTES, Array, Device, Transfer
 from sortig.compute.device.gpu_memory import GpuMemory
 from sortig.compute.kernel.arguments import flatten
-from sortig.compute.kernel.language import Kernel
+from sortig.compute.kernel.language import BLOCK_THREADS, Kernel
 from sortig.compute.kernel.nvrtc import file_cubin, kernel_cubin
 from sortig.compute.limits import host_memory
 from sortig.compute.telemetry import Recorder
 
-BLOCK_THREADS = 128
 MAX_COPY_THREADS = 16
 WARPS_PER_MULTIPROCESSOR = 24
 SCAN_THREADS = 256

@@ -20,8 +20,9 @@ class Rows(NamedTuple):
 
 
 @helper
-def new_row(rows: Rows) -> int:
-    return atomic_add(rows.count, 0, 1)
+def new_row(rows: Rows, count: int = 1) -> int:
+    """The first of so many."""
+    return atomic_add(rows.count, 0, count)
 
 
 @helper
@@ -62,11 +63,13 @@ def appended_rows(
         del found
 
 
-def downloaded_rows(device: Device, kernel: Kernel, items: range, columns: int, *args: Any) -> np.ndarray:
+def downloaded_rows(
+    device: Device, kernel: Kernel, items: range, columns: int, *args: Any, expected: int = 0
+) -> np.ndarray:
     """What `kernel(item, rows, first, *args)` appends, on the host, in the shape (columns, rows)."""
 
     def launch(part: range, rows: Rows) -> None:
         device.run(kernel, len(part), rows, part.start, *args)
 
-    parts = appended_rows(device, launch, items, columns, expected=len(items))
+    parts = appended_rows(device, launch, items, columns, expected or len(items))
     return np.hstack([np.stack(list(map(device.download, found))) for _, found in parts])

@@ -1,22 +1,34 @@
 """Spells a kernel as CUDA C: one thread for each item."""
 
+import json
+
 import numpy as np
 
-from sortig.compute.kernel.target import Array, Scalar, Target
+from sortig.compute.kernel.language import BLOCK_THREADS
+from sortig.compute.kernel.target import (
+    COMPARISONS,
+    INT64,
+    Array,
+    Narrow,
+    Scalar,
+    Target,
+    common_type,
+    result_type,
+)
 
 # Arithmetic is unsigned, as signed overflow is undefined in C.
 OPERATIONS = {
-    **{sign: f"(u64){{0}} {sign} (u64){{1}}" for sign in ("+", "-", "*", "%", "&", "|", "^")},
-    **{sign: f"{{0}} {sign} {{1}}" for sign in ("==", "!=", "<", "<=", ">", ">=")},
-    "//": "(u64){0} / (u64){1}",
-    "<<": "(u64){0} << (int){1}",
-    ">>": "{0} >> (int){1}",
+    **{sign: f"({{u}}){{0}} {sign} ({{u}}){{1}}" for sign in ("+", "-", "*", "%", "&", "|", "^")},
+    **{sign: f"({{t}}){{0}} {sign} ({{t}}){{1}}" for sign in COMPARISONS},
+    "//": "({u}){0} / ({u}){1}",
+    "<<": "({u}){0} << (int){1}",
+    ">>": "({t}){0} >> (int){1}",
     "lsr": "(u64){0} >> (int){1}",
     "below": "(u64){0} < (u64){1}",
-    "min": "min({0}, {1})",
-    "max": "max({0}, {1})",
+    "min": "min(({t}){0}, ({t}){1})",
+    "max": "max(({t}){0}, ({t}){1})",
     "mulhi": "__umul64hi({0}, {1})",
-    "popcount": "__popcll({0})",
+    "popcount": "sizeof({u}) == 4 ? __popc({0}) : __popcll({0})",
     "leading_zeros": "__clzll({0})",
     "trailing_zeros": "__clzll(__brevll({0}))",
     "byte_swap": "(u64)__byte_perm((u32){0}, 0, 0x123) << 32 | __byte_perm((u64){0} >> 32, 0, 0x123)",
@@ -33,7 +45,15 @@ LANE_OPERATIONS = {
     "max_before_lane": "max_before_lane((int){0}, (int){1})",
     "sync_lanes": "(__syncwarp(), 0)",
 }
-LANE_FUNCTIONS = """\
+FUNCTIONS = """\
+// A GPU loads only aligned words.
+__device__ __forceinline__ u64 load_word(const u8* at) {
+    int skipped = (u64)at & 3;
+    const u32* words = (const u32*)(at - skipped);
+    u32 middle = words[1], last = skipped ? words[2] : 0;
+    u64 high = __funnelshift_r(middle, last, 8 * skipped);
+    return high << 32 | __funnelshift_r(words[0], middle, 8 * skipped);
+}
 __device__ __forceinline__ int lanes_max(int value) {
 #if __CUDA_ARCH__ >= 800
     return __reduce_max_sync(~0u, value);
@@ -63,7 +83,7 @@ def _type(dtype: np.dtype) -> str:
 
 
 def _spell(value: Scalar) -> str:
-    return value if isinstance(value, str) else f"((i64){value % 2**64}ULL)"
+    return f"((i64){value})" if isinstance(value, str) else f"((i64){value % 2**64}ULL)"
 
 
 class CudaSource(Target):
@@ -71,9 +91,14 @@ class CudaSource(Target):
         super().__init__()
         self._parameters = ["i64 items"]
 
-    def _keep(self, expression: str) -> str:
+    def _add(self, statement: str) -> None:
+        """Under its Python line, which errors and profiles then name."""
+        file, _, line = self.place.rpartition(":")
+        self.body.append(f"#line {line} {json.dumps(file, ensure_ascii=False)}\n{statement}")
+
+    def _keep(self, expression: str, dtype: np.dtype | None = None) -> str:
         # Declared at the top, since a goto may not pass an initialisation.
-        self.body.append(f"{(name := self.variable())} = {expression};")
+        self._add(f"{(name := self.variable(dtype))} = {expression};")
         return name
 
     def item(self) -> Scalar:
@@ -87,33 +112,46 @@ class CudaSource(Target):
         self._parameters.append(f"{_type(dtype)}* {(name := self.fresh('p'))}")
         return Array(name, self.scalar_parameter(), dtype)
 
-    def local_array(self, size: int) -> Array:
-        self.head.append(f"i64 {(name := self.fresh('local'))}[{size}];")
-        return Array(name, size, np.dtype(np.int64))
+    def local_array(self, size: int, dtype: np.dtype, *, shared: bool = False) -> Array:
+        array = f"{_type(dtype)} {(name := self.fresh('local'))}"
+        self.head.append(
+            f"__shared__ {array}[{BLOCK_THREADS // 32}][{size}];" if shared else f"{array}[{size}];"
+        )
+        return Array(f"{name}[threadIdx.x >> 5]" if shared else name, size, dtype)
 
     def pointer_at(self, array: Array, index: Scalar) -> str:
         self.head.append(f"{_type(array.dtype)}* {(name := self.fresh('part'))};")
-        self.body.append(f"{name} = {array.pointer} + {_spell(index)};")
+        # Opaque, or the compiler would add the slice's start to every index again, in 64 bits.
+        opaque = f'asm("" : "+l"({name})); __builtin_assume(__isGlobal({name}));'
+        self._add(f"{name} = {array.pointer} + {_spell(index)}; {opaque}")
         return name
 
-    def variable(self) -> str:
-        self.head.append(f"i64 {(name := self.fresh('v'))};")
-        return name
+    def variable(self, dtype: np.dtype | None = None) -> str:
+        self.head.append(f"{_type(INT64 if dtype is None else dtype)} {(name := self.fresh('v'))};")
+        return Narrow.named(name, dtype)
 
     def get(self, variable: str) -> Scalar:
-        return self._keep(variable)
+        return self._keep(variable, common_type(variable))
+
+    def cast(self, value: Scalar, dtype: np.dtype | None) -> Scalar:
+        return value if dtype is None else self._keep(_spell(value), dtype)
 
     def set(self, variable: str, value: Scalar) -> None:
-        self.body.append(f"{variable} = {_spell(value)};")
+        self._add(f"{variable} = {_spell(value)};")
 
-    def operate(self, operation: str, *operands: Scalar) -> Scalar:
-        return self._keep(OPERATIONS[operation].format(*map(_spell, operands)))
+    def operate_in(self, dtype: np.dtype | None, operation: str, *operands: Scalar) -> Scalar:
+        own = _type(INT64 if dtype is None else dtype)
+        expression = OPERATIONS[operation].format(*map(_spell, operands), t=own, u=f"u{own[1:]}")
+        return self._keep(expression, result_type(operation, dtype))
 
     def require(self, comparison: str, left: Scalar, right: Scalar, failure: str) -> None:
         """Only the CPU checks."""
 
     def load(self, array: Array, index: Scalar) -> Scalar:
         return self._keep(f"{array.pointer}[{_spell(index)}]")
+
+    def load_word(self, array: Array, index: Scalar) -> Scalar:
+        return self._keep(f"load_word({array.pointer} + {_spell(index)})")
 
     def store(self, array: Array, index: Scalar, value: Scalar) -> None:
         self.set(f"{array.pointer}[{_spell(index)}]", value)
@@ -134,22 +172,22 @@ class CudaSource(Target):
 
     def find_byte(self, array: Array, byte: Scalar, start: Scalar, stop: Scalar) -> Scalar:
         at, end = self._keep(f"min({_spell(start)}, {_spell(stop)})"), _spell(stop)
-        self.body.append(f"while ({at} < {end} && {array.pointer}[{at}] != {_spell(byte)}) {at}++;")
+        self._add(f"while ({at} < {end} && {array.pointer}[{at}] != {_spell(byte)}) {at}++;")
         return at
 
     def label(self, name: str) -> None:
-        self.body.append(f"{name}:;")
+        self._add(f"{name}:;")
 
     def jump(self, label: str) -> None:
-        self.body.append(f"goto {label};")
+        self._add(f"goto {label};")
 
     def jump_unless(self, condition: Scalar, label: str) -> None:
-        self.body.append(f"if (!{_spell(condition)}) goto {label};")
+        self._add(f"if (!{_spell(condition)}) goto {label};")
 
     def text(self, name: str) -> str:
         opening = [
             TYPES,
-            LANE_FUNCTIONS,
+            FUNCTIONS,
             f'extern "C" __global__ void {name}({", ".join(self._parameters)}) {{',
             "i64 item = (i64)blockIdx.x * blockDim.x + threadIdx.x;",
             "if (item >= items) return;",

@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import Any
 
 from sortig.compute.kernel import operations
-from sortig.compute.kernel.language import MAX_ATTRIBUTES, Builtin, is_helper, is_record_class
+from sortig.compute.kernel.language import MAX_ATTRIBUTES, Builtin, int32, is_helper, is_record_class, uint32
 from sortig.compute.kernel.operations import operate
 from sortig.compute.kernel.scope import Scope
 from sortig.compute.kernel.structs import is_struct_class
-from sortig.compute.kernel.target import Cell, Record, Scalar, StructAt, Target, exact, scalar
+from sortig.compute.kernel.target import Cell, Record, Scalar, StructAt, Target, common_type, exact, scalar
 
 OPERATIONS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -56,7 +56,7 @@ class Expressions:
     def reference(self, node: ast.expr) -> Any:
         """The value, but a Cell is not yet loaded."""
         if (found := self.global_object(node)) is not None:
-            return found if is_struct_class(found) else _constant(found)
+            return found if is_struct_class(found) or found is int32 or found is uint32 else _constant(found)
         match node:
             case ast.Constant(value):
                 return _constant(value)
@@ -119,12 +119,12 @@ class Expressions:
         target = self._target
         result, other, end = target.variable(), target.fresh("else"), target.fresh("end")
         target.jump_unless(self.scalar(test), other)
-        target.set(result, self.scalar(body))
+        target.set(result, first := self.scalar(body))
         target.jump(end)
         target.label(other)
-        target.set(result, self.scalar(orelse))
+        target.set(result, second := self.scalar(orelse))
         target.label(end)
-        return target.get(result)
+        return target.cast(target.get(result), common_type(first, second))
 
     def _call(self, node: ast.Call) -> Any:
         if (callee := self.global_object(node.func)) is None:

@@ -4,7 +4,7 @@
     def double(item: int, values: U32, out: I64) -> None:
         out[item] = 2 * values[item]
 
-A kernel runs once for each item, in parallel and in any order. Every scalar is a wrapping int64: loads
+A kernel runs once for each item, in parallel and in any order. A scalar wraps at 64 bits unless cast: loads
 widen, stores truncate, shift counts are 0 to 63, and `//` and `%` take no negative operand. Arguments are
 ints, flat arrays, structs, and records (NamedTuples) of those. `docs/kernels.md` is the manual.
 """
@@ -25,6 +25,7 @@ U64: TypeAlias = Annotated[Any, "uint64"]
 UInt: TypeAlias = Annotated[Any, "uint32", "uint64"]
 AnyInt: TypeAlias = Annotated[Any, "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
 
+BLOCK_THREADS = 128
 MAX_ATTRIBUTES = 3
 """How many dots may follow a module's name. The cache key looks no deeper for constants and helpers."""
 
@@ -79,7 +80,12 @@ class Builtin:
         raise TypeError(f"{self.name} exists only inside kernels")
 
 
-local = Builtin("local")  # (constant size[, struct class]): an uninitialised array of this item's own
+int32 = Builtin("int32")  # (value): its low 32 bits. With its like and with constants it stays an int32.
+uint32 = Builtin("uint32")
+local = Builtin(
+    "local"
+)  # (constant size[, struct class or int32]): an uninitialised array of this item's own
+shared = Builtin("shared")  # (constant size, int32 or uint32): the same, of this item's group of lanes
 lsr = Builtin("lsr")  # (value, count): logical shift right
 below = Builtin("below")  # (a, b): unsigned a < b
 mulhi = Builtin("mulhi")  # (a, b): the high word of the unsigned product
@@ -88,6 +94,7 @@ leading_zeros = Builtin("leading_zeros")  # 64 for 0
 trailing_zeros = Builtin("trailing_zeros")  # 64 for 0
 byte_swap = Builtin("byte_swap")
 prefetch = Builtin("prefetch")  # (array, index): a hint, so the index may be out of range
+load_word = Builtin("load_word")  # (array of bytes, index): eight of them, the first lowest
 find_byte = Builtin("find_byte")  # (array, byte, start, stop): the first index that holds it, else stop
 
 # (array, index, value) on 32-bit and 64-bit arrays, or (struct.field, value); each returns the old value.

@@ -6,7 +6,7 @@ arguments follow. The result is 0, or the number of a failed check.
 
 import numpy as np
 
-from sortig.compute.kernel.target import Array, Scalar, Target
+from sortig.compute.kernel.target import INT32, INT64, Array, Narrow, Scalar, Target, common_type, result_type
 
 ARITHMETIC = {
     "+": "add", "-": "sub", "*": "mul", "//": "udiv", "%": "urem", "&": "and", "|": "or", "^": "xor",
@@ -56,6 +56,10 @@ def _type(array: Array) -> str:
     return f"i{8 * array.dtype.itemsize}"
 
 
+def _alone(variable: str) -> Array:
+    return Array(variable, 1, variable.dtype if isinstance(variable, Narrow) else INT64)
+
+
 class LlvmSource(Target):
     def __init__(self, checked: bool) -> None:
         super().__init__(checked)
@@ -102,22 +106,44 @@ class LlvmSource(Target):
     def array_parameter(self, dtype: np.dtype) -> Array:
         return Array(self._parameter("ptr"), self.scalar_parameter(), dtype)
 
-    def local_array(self, size: int) -> Array:
-        return Array(self._keep(f"alloca [{size} x i64]", self.head), size, np.dtype(np.int64))
+    def local_array(self, size: int, dtype: np.dtype, *, shared: bool = False) -> Array:
+        return Array(self._keep(f"alloca [{size} x i{8 * dtype.itemsize}]", self.head), size, dtype)
 
     def pointer_at(self, array: Array, index: Scalar) -> str:
         return self._keep(f"getelementptr {_type(array)}, ptr {array.pointer}, i64 {index}")
 
-    def variable(self) -> str:
-        return self._keep("alloca i64", self.head)
+    def variable(self, dtype: np.dtype | None = None) -> str:
+        return Narrow.named(self._keep(f"alloca {'i64' if dtype is None else 'i32'}", self.head), dtype)
 
     def get(self, variable: str) -> Scalar:
-        return self._keep(f"load i64, ptr {variable}")
+        return Narrow.named(self._load(_alone(variable), variable), common_type(variable))
 
     def set(self, variable: str, value: Scalar) -> None:
-        self.body.append(f"store i64 {value}, ptr {variable}")
+        self.body.append(f"store {self._narrow(_alone(variable), value)}, ptr {variable}")
 
-    def operate(self, operation: str, *operands: Scalar) -> Scalar:
+    def cast(self, value: Scalar, dtype: np.dtype | None) -> Scalar:
+        """Every name is of an i64. LLVM narrows an operation whose operands are extended from 32 bits."""
+        if dtype is None:
+            return value
+        low = self._keep(f"trunc i64 {value} to i32")
+        return Narrow.named(self._widen(Array(low, 1, dtype), low), dtype)
+
+    def operate_in(self, dtype: np.dtype | None, operation: str, *operands: Scalar) -> Scalar:
+        if dtype is not None and operation in ("<<", ">>"):
+            self.require("below", operands[1], 32, "shift count outside 0 to 31")
+        if dtype is not None and operation == "popcount":
+            operands = (self.cast(operands[0], np.dtype(np.uint32)),)
+        if dtype is not None and dtype == INT32 and operation in ("+", "-", "*"):
+            if self.checked:
+                whole = self._operate(operation, *operands)
+                self.require("==", whole, self.cast(whole, dtype), "int32 overflow")
+            # Only an index that cannot wrap lets a loop vectorise.
+            left, right = (self._keep(f"trunc i64 {operand} to i32") for operand in operands)
+            result = self._keep(f"{ARITHMETIC[operation]} nsw i32 {left}, {right}")
+            return Narrow.named(self._keep(f"sext i32 {result} to i64"), dtype)
+        return self.cast(self._operate(operation, *operands), result_type(operation, dtype))
+
+    def _operate(self, operation: str, *operands: Scalar) -> Scalar:
         if operation in INTRINSICS:
             return self._keep(f"call i64 @llvm.{INTRINSICS[operation].format(*operands)}")
         left, right = operands
@@ -136,7 +162,14 @@ class LlvmSource(Target):
         return self._keep(f"{ARITHMETIC[operation]} i64 {left}, {right}")
 
     def load(self, array: Array, index: Scalar) -> Scalar:
-        return self._widen(array, self._keep(f"load {_type(array)}, ptr {self._address(array, index)}"))
+        return self._load(array, self._address(array, index))
+
+    def _load(self, array: Array, address: str) -> str:
+        return self._widen(array, self._keep(f"load {_type(array)}, ptr {address}"))
+
+    def load_word(self, array: Array, index: Scalar) -> Scalar:
+        self.require("<=", self._operate("+", index, 8), array.size, "index out of range")
+        return self._keep(f"load i64, ptr {self._address(array, index)}, align 1")
 
     def store(self, array: Array, index: Scalar, value: Scalar) -> None:
         self.body.append(f"store {self._narrow(array, value)}, ptr {self._address(array, index)}")
@@ -153,7 +186,7 @@ class LlvmSource(Target):
     def across_lanes(self, operation: str, *operands: Scalar) -> Scalar:
         """An item is its own only lane."""
         for operand in operands:
-            self.require("below", self.operate("+", operand, 2**31), 2**32, "lanes share a value past int32")
+            self.require("below", self._operate("+", operand, 2**31), 2**32, "lanes share a value past int32")
         return operands[-1] if operands else int(operation == "lane_count")
 
     def prefetch(self, array: Array, index: Scalar) -> None:
@@ -164,7 +197,7 @@ class LlvmSource(Target):
         self.require("below", byte, 256, "byte outside 0 to 255")
         self.require(">=", start, 0, "search starts before the array")
         self.require("<=", stop, array.size, "search ends past the array")
-        size = self.operate("max", self.operate("-", stop, start), 0)
+        size = self._operate("max", self._operate("-", stop, start), 0)
         first = self._keep(f"getelementptr i8, ptr {array.pointer}, i64 {start}")
         wanted = self._keep(f"trunc i64 {byte} to i32")
         found = self._keep(f"call ptr @memchr(ptr {first}, i32 {wanted}, i64 {size})")

@@ -78,8 +78,16 @@ def _lowered(kernel: Kernel, dtypes: Dtypes, checked: bool) -> LlvmSource:
     return source
 
 
+@cache
+def _keep_conditional_moves(triple: str) -> None:
+    """LLVM would turn them into branches in loops, and DNA makes those unpredictable."""
+    if triple.startswith("x86"):
+        llvm.set_option("sortig", "-x86-cmov-converter=false")
+
+
 def _compile(text: str) -> bytes:
     machine = _machine()
+    _keep_conditional_moves(machine.triple)
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()

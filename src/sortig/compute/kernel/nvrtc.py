@@ -22,7 +22,9 @@ def cuda_text(kernel: Kernel, dtypes: Dtypes, name: str) -> str:
 def compile_cubin(text: str, architecture: str) -> bytes:
     program = nvrtc.createProgram(text, "sortig.cu", [], [])
     try:
-        nvrtc.compileProgram(program, [f"--gpu-architecture=sm_{architecture}", "--std=c++17", "-w"])
+        nvrtc.compileProgram(
+            program, [f"--gpu-architecture=sm_{architecture}", "--std=c++17", "-w", "-lineinfo"]
+        )
         return nvrtc.getCUBIN(program)
     except nvrtc.NVRTCError as error:
         raise RuntimeError(f"NVRTC: {nvrtc.getProgramLog(program)}") from error

@@ -9,7 +9,19 @@ import numpy as np
 
 from sortig.compute.kernel.language import Builtin, wrapped
 from sortig.compute.kernel.structs import Struct, is_struct_class
-from sortig.compute.kernel.target import Array, Cell, Scalar, StructArray, StructAt, Target, exact, scalar
+from sortig.compute.kernel.target import (
+    INT64,
+    Array,
+    Cell,
+    Narrow,
+    Scalar,
+    StructArray,
+    StructAt,
+    Target,
+    common_type,
+    exact,
+    scalar,
+)
 
 IN_PYTHON: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv, "%": operator.mod,
@@ -36,8 +48,9 @@ def operate(target: Target, operation: str, left: Any, right: Any) -> Scalar:
         return operator.index(IN_PYTHON[operation](left, right))
     if operation == "**":
         raise TypeError("`**` takes only constants")
-    if operation in SHIFTS and isinstance(right, int) and not 0 <= right < 64:
-        raise TypeError(f"the shift count {right} is outside 0 to 63")
+    bits = 64 if operation == "lsr" or common_type(left) is None else 32
+    if operation in SHIFTS and isinstance(right, int) and not 0 <= right < bits:
+        raise TypeError(f"the shift count {right} is outside 0 to {bits - 1}")
     if operation in ("//", "%") and (_is_under(left, 0) or _is_under(right, 1)):
         raise TypeError(f"`{operation}` takes no negative operand, and no divisor of 0")
     return target.operate(operation, scalar(left), scalar(right))
@@ -81,7 +94,7 @@ def field(target: Target, struct: StructAt, name: str) -> Cell:
 
 
 def new_struct(target: Target, kind: type[Struct], values: dict[str, Any]) -> StructAt:
-    struct = StructAt(target.local_array(len(kind.FIELDS)), kind, 0)
+    struct = StructAt(target.local_array(len(kind.FIELDS), INT64), kind, 0)
     for name, value in (dict.fromkeys(kind.FIELDS, 0) | values).items():
         target.store(struct.array, kind.index_of(name), scalar(value))
     return struct
@@ -101,6 +114,8 @@ def call_python_builtin(target: Target, callee: Any, arguments: list[Any]) -> Sc
             return size
         case "len", [StructArray(array, kind)]:
             return operate(target, "//", array.size, len(kind.FIELDS))
+        case "int", [Narrow() as value]:
+            return target.operate_in(None, "+", value, 0)
         case "int", [value]:
             return exact(value)
         case "bool", [value]:
@@ -119,18 +134,24 @@ def call_builtin(target: Target, callee: Builtin, arguments: list[Any]) -> Any:
         arguments = [cell.array, cell.index, *arguments[1:]]
     match callee.name, arguments:
         case "local", [int(size)] if size > 0:
-            return target.local_array(size)
+            return target.local_array(size, INT64)
+        case (("local" | "shared") as name, [int(size), Builtin(dtype)]) if size > 0:
+            return target.local_array(size, np.dtype(dtype), shared=name == "shared")
+        case (("int32" | "uint32") as name, [value]):
+            return target.cast(scalar(value), np.dtype(name))
         case "local", [int(size), kind] if size > 0 and is_struct_class(kind):
-            return StructArray(target.local_array(size * len(kind.FIELDS)), kind)
+            return StructArray(target.local_array(size * len(kind.FIELDS), INT64), kind)
         case (("lsr" | "below" | "mulhi") as name, [left, right]):
             return operate(target, name, left, right)
         case (("popcount" | "leading_zeros" | "trailing_zeros" | "byte_swap") as name, [value]):
             return target.operate(name, scalar(value))
         case name, values if LANE_OPERANDS.get(name) == len(values):
-            return target.across_lanes(name, *map(scalar, values))
+            return target.cast(target.across_lanes(name, *map(scalar, values)), common_type(*values))
         case "prefetch", [Array() as array, index]:
             target.prefetch(array, scalar(index))
             return None
+        case "load_word", [Array() as array, index] if array.dtype == np.uint8:
+            return target.load_word(array, scalar(index))
         case "find_byte", [Array() as array, byte, start, stop] if array.dtype == np.uint8:
             return target.find_byte(array, scalar(byte), scalar(start), scalar(stop))
         case name, [Array() as array, index, *values] if callee.is_atomic:

@@ -5,7 +5,7 @@ from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any
 
-from sortig.compute.kernel.target import Scalar, Target, scalar
+from sortig.compute.kernel.target import Narrow, Scalar, Target, common_type, scalar
 
 Bindings = dict[str, Any] | None
 """The names that are assigned on every path to a line. None where no path leads."""
@@ -49,7 +49,10 @@ class Scope:
             raise TypeError(f"`{name}` is assigned again, which only an int can be")
         if isinstance(value, Scalar):
             if name not in self._variables:
-                self._variables[name] = Variable(self._target.variable())
+                self._variables[name] = Variable(self._target.variable(common_type(scalar(value))))
+            held = self._variables[name].name
+            if isinstance(held, Narrow) and common_type(held, scalar(value)) is None:
+                raise TypeError(f"`{name}` holds {held.dtype}, so what it is given must be cast to that")
             self._target.set(self._variables[name].name, scalar(value))
             value = self._variables[name]
         self.bindings = bindings | {name: value}

@@ -14,7 +14,16 @@ from sortig.compute.kernel.operations import copy_struct
 from sortig.compute.kernel.scope import Bindings, Scope, common
 from sortig.compute.kernel.source import definition
 from sortig.compute.kernel.structs import is_struct_class
-from sortig.compute.kernel.target import Cell, Record, Scalar, StructArray, StructAt, Target, scalar
+from sortig.compute.kernel.target import (
+    Cell,
+    Record,
+    Scalar,
+    StructArray,
+    StructAt,
+    Target,
+    common_type,
+    scalar,
+)
 
 
 class KernelError(Exception):
@@ -63,6 +72,7 @@ class _Call:
         self.shapes: list[Any] = []
         """What each return gives, with 0 for every int."""
         self.results: list[str] = []
+        self.returned: list[list[Scalar]] = []
         self.end = target.fresh("return")
 
     def inline(self, helper: Any, arguments: dict[str, Any]) -> Any:
@@ -81,7 +91,9 @@ class _Call:
         if self.scope.bindings is not None:
             self.leave(None)
         self.target.label(self.end)
-        return _filled(self.shapes[0], map(self.target.get, self.results)) if self.shapes else None
+        types = (common_type(*values) for values in zip(*self.returned, strict=True))
+        results = map(self.target.cast, map(self.target.get, self.results), types)
+        return _filled(self.shapes[0], results) if self.shapes else None
 
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -172,7 +184,7 @@ class _Call:
             raise TypeError("the step of a range is 0")
         if isinstance(step, str):
             target.require("!=", step, 0, "range step is 0")
-        counter, test = target.variable(), target.fresh("for")
+        counter, test = target.variable(common_type(start, stop, step)), target.fresh("for")
         loop = _Loop(target.fresh("next"), target.fresh("end"), [self.scope.bindings])
         target.set(counter, start)
         target.label(test)
@@ -212,6 +224,7 @@ class _Call:
             raise TypeError(
                 f"`{self.function.__name__}` does not return the same kind of value on every path"
             )
+        self.returned.append(values)
         self.results = self.results or [self.target.variable() for _ in values]
         for variable, value in zip(self.results, values, strict=True):
             self.target.set(variable, value)

@@ -21,7 +21,7 @@ _digests: dict[Any, str] = {}
 
 
 def _function_digest(function: Any, callers: tuple[Any, ...] = ()) -> str:
-    """Covers the function's code and defaults, and the constants, classes and helpers that it names."""
+    """Covers the function's code, line and defaults, and the constants, classes and helpers that it names."""
     if function in callers:
         return ""
     if function not in _digests:
@@ -29,7 +29,8 @@ def _function_digest(function: Any, callers: tuple[Any, ...] = ()) -> str:
         names = code.co_names
         chain = (*callers, function)
         used = [(own, _describe(known[own], names, chain, MAX_ATTRIBUTES)) for own in names if own in known]
-        _digests[function] = digest(code_facts(code), function.__defaults__, function.__kwdefaults__, used)
+        defaults = function.__defaults__, function.__kwdefaults__
+        _digests[function] = digest(code_facts(code), code.co_firstlineno, defaults, used)
     return _digests[function]
 
 

@@ -11,7 +11,40 @@ from sortig.compute.kernel.language import wrapped
 from sortig.compute.kernel.structs import Struct
 
 Scalar = str | int
-"""The name of an int64 that never changes, or a constant."""
+"""The name of an integer that never changes, or a constant."""
+NARROW_OPERATIONS = {"+", "-", "*", "//", "%", "&", "|", "^", "min", "max", "popcount", "<<", ">>"}
+COMPARISONS = {"==", "!=", "<", "<=", ">", ">="}
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+
+class Narrow(str):
+    """The name of a value or a variable of 32 bits. Any other name is of an int64."""
+
+    dtype: np.dtype
+
+    @classmethod
+    def named(cls, name: str, dtype: np.dtype | None) -> str:
+        if dtype is None:
+            return name
+        (narrow := cls(name)).dtype = dtype
+        return narrow
+
+
+def common_type(*values: Scalar) -> np.dtype | None:
+    """The 32-bit type of all the names, if they have one and it holds the constants."""
+    types = {value.dtype if isinstance(value, Narrow) else "" for value in values if isinstance(value, str)}
+    if len(types) != 1 or isinstance(dtype := types.pop(), str):
+        return None
+    limits = np.iinfo(dtype)
+    return (
+        dtype
+        if all(limits.min <= value <= limits.max for value in values if isinstance(value, int))
+        else None
+    )
+
+
+def result_type(operation: str, dtype: np.dtype | None) -> np.dtype | None:
+    return INT32 if dtype is not None and operation in {"popcount", *COMPARISONS} else dtype
 
 
 @dataclass(frozen=True)
@@ -90,22 +123,33 @@ class Target(Protocol):
 
     def array_parameter(self, dtype: np.dtype) -> Array: ...
 
-    def local_array(self, size: int) -> Array: ...
+    def local_array(self, size: int, dtype: np.dtype, *, shared: bool = False) -> Array: ...
 
     def pointer_at(self, array: Array, index: Scalar) -> str: ...
 
-    def variable(self) -> str: ...
+    def variable(self, dtype: np.dtype | None = None) -> str: ...
+
+    def cast(self, value: Scalar, dtype: np.dtype | None) -> Scalar:
+        """To that 32-bit type. None leaves it as it is."""
 
     def get(self, variable: str) -> Scalar: ...
 
     def set(self, variable: str, value: Scalar) -> None: ...
 
-    def operate(self, operation: str, *operands: Scalar) -> Scalar: ...
+    def operate(self, operation: str, *operands: Scalar) -> Scalar:
+        """In 32 bits if the operands are; a shift's count may be of any type."""
+        typed = operands[:1] if operation in ("<<", ">>") else operands
+        is_narrow = operation in NARROW_OPERATIONS | COMPARISONS
+        return self.operate_in(common_type(*typed) if is_narrow else None, operation, *operands)
+
+    def operate_in(self, dtype: np.dtype | None, operation: str, *operands: Scalar) -> Scalar: ...
 
     def require(self, comparison: str, left: Scalar, right: Scalar, failure: str) -> None:
         """If the target is `checked`, stop the kernel unless the comparison holds."""
 
     def load(self, array: Array, index: Scalar) -> Scalar: ...
+
+    def load_word(self, array: Array, index: Scalar) -> Scalar: ...
 
     def store(self, array: Array, index: Scalar, value: Scalar) -> None: ...
 
