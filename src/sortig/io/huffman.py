@@ -8,7 +8,18 @@ number of codes of each length and their entries in code order. An entry is
 
 from typing import NamedTuple
 
-from sortig.compute.kernel.language import I32, U8, byte_swap, helper, int32, load_word, local, lsr, uint32
+from sortig.compute.kernel.language import (
+    I32,
+    U8,
+    byte_swap,
+    helper,
+    int32,
+    load_word,
+    local,
+    lsr,
+    popcount,
+    uint32,
+)
 
 LONGEST_CODE = 15
 FAST_BITS = 11
@@ -132,13 +143,20 @@ def set_fixed_lengths(lengths: U8) -> None:
 
 
 @helper
+def _bit_plane(fields: int) -> int:
+    """The lowest bit of each of 19 fields of three bits, in one half word."""
+    return int32(fields) & 0o1111111111 | (int32(fields >> 30) & 0o111111111) << 1
+
+
+@helper
 def may_hold_lengths(data: U8, bit: int) -> int:
     """Whether the header at `bit` starts with a whole code: a quick test that few other places pass."""
     fields = peek(data, bit + 14) & (1 << 3 * (4 + (peek(data, bit) >> 10 & 15))) - 1
-    filled = 0
-    for i in range(LENGTH_SYMBOLS):
-        filled += 128 >> (fields >> 3 * i & 7) & 127
-    return filled == 128
+    ones, twos, fours = _bit_plane(fields), _bit_plane(fields >> 1), _bit_plane(fields >> 2)
+    filled = 64 * popcount(ones & ~twos & ~fours) + 32 * popcount(~ones & twos & ~fours)
+    filled += 16 * popcount(ones & twos & ~fours) + 8 * popcount(~ones & ~twos & fours)
+    filled += 4 * popcount(ones & ~twos & fours) + 2 * popcount(~ones & twos & fours)
+    return filled + popcount(ones & twos & fours) == 128
 
 
 @helper
