@@ -14,7 +14,7 @@ from sortig.counts.output import CountsOutput, merge_counts
 from sortig.index.output import IndexOutput, merge_index
 from sortig.io.folders import Folder, Product
 from sortig.io.inputs import InputFile
-from sortig.io.streams import ingest
+from sortig.io.streams import ingest, is_fastq
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import check_records, compress
 from sortig.sort.plan import plan_blocks
@@ -36,7 +36,8 @@ def pack(
 ) -> Dataset:
     """A dataset that a GPU reads is held in memory, if it fits. Only that one heeds `with_names`."""
     paths = [file.location for file in files]
-    if sequences is None and engine.usable_gpus() and repays_gpu_reading(paths, engine.threads):
+    is_large = sequences is None and repays_gpu_reading(paths, engine.threads)
+    if is_large and engine.usable_gpus() and all(map(is_fastq, files)):
         from sortig.sequence.device_packer import pack_on_device
 
         room = engine.spare_memory() // HELD_SHARE

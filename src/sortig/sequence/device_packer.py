@@ -18,7 +18,6 @@ from sortig.io.folders import Folder
 from sortig.io.held import HeldFolder, writer
 from sortig.io.inputs import InputFile, InputStamp, file_status
 from sortig.io.records import NAMES_FILE, STARTS_FILE, Records
-from sortig.io.streams import is_fastq
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import ReferenceWriter, summarise
 
@@ -32,10 +31,8 @@ def pack_on_device(
     name: str, files: Sequence[InputFile], engine: Engine, held_bytes: int = 0, with_names: bool = True
 ) -> Dataset | None:
     """None if the CPU must read the files. With `held_bytes`, each array has so much memory, and no file."""
-    if not all(map(is_fastq, files)):
-        return None
     largest = max(os.path.getsize(file.location) for file in files)
-    text_bytes = min(max(2 * LEAST_RATIO * largest, LEAST_TEXT_BYTES), MOST_TEXT_BYTES)
+    text_bytes = min((LEAST_RATIO + 1) * largest + LEAST_TEXT_BYTES, MOST_TEXT_BYTES)
     try:
         with engine.device(BYTES_PER_TEXT_BYTE * text_bytes * 3 // 2) as device:
             if (text_bytes := min(text_bytes, device.room() // BYTES_PER_TEXT_BYTE)) < LEAST_TEXT_BYTES:
@@ -81,7 +78,7 @@ def _read(
                 names.append(device, parsed.names)
             recorder.progress(f"{file.path}: {fastq.records:,} records, {fastq.bases:,} bases")
 
-        if compression_of(opened.peek()):
+        if compression_of(opened.peek()) == "gzip":
             gzip = DeviceGzip(device, opened.fileno(), fastq.incoming)
             source, sizes = gzip.file, iter(gzip)
         else:
