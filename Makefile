@@ -48,4 +48,4 @@ $(BIN)/pip:
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[dev$(if $(CUDA),,$(COMMA)nvrtc)]'
-	@touch $@
+	@touch $@ .venv/.installed-test

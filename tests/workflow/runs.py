@@ -1,6 +1,7 @@
 """Runs the workflow as a user does, and reads what it left."""
 
 import csv
+import gc
 import multiprocessing
 import os
 import re
@@ -31,19 +32,19 @@ def sortig(folder, *arguments):
     return execute([sys.executable, "-m", "sortig", *arguments], folder)
 
 
-def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, cores=2):
+def snakemake(folder, *arguments, snakefile=CHECKOUT / "Snakefile", env=None, job_env=None, cores=2):
     command = [sys.executable, "-m", "snakemake", "--snakefile", snakefile]
     command += ["--cores", str(cores)] if cores else []
     command = list(map(str, [*command, *arguments]))
-    return execute(command, folder, env) if env else _execute_forked(command, folder)
+    return execute(command, folder, env) if env else _execute_forked(command, folder, job_env or {})
 
 
-def _execute_forked(command, folder):
+def _execute_forked(command, folder, job_env):
     """The same as `execute`, less the second that importing Snakemake takes."""
     FORK_SERVER.set_forkserver_preload(PRELOADED)
     with tempfile.NamedTemporaryFile("r") as output:
         process = FORK_SERVER.Process(
-            target=_run_module, args=(command, folder, dict(os.environ), output.name)
+            target=_run_module, args=(command, folder, dict(os.environ) | job_env, output.name)
         )
         process.start()
         process.join()
@@ -51,6 +52,7 @@ def _execute_forked(command, folder):
 
 
 def _run_module(command, folder, environment, output):
+    gc.freeze()
     os.setsid()
     os.chdir(folder)
     os.environ.clear()

@@ -48,7 +48,7 @@ def clean_bytes(tmp_path_factory):
 
 def sabotaged(folder, fault, rule):
     env = {"PYTHONPATH": str(Path(__file__).parent / "saboteur"), "FAULT": f"{fault} {rule}"}
-    return snakemake(folder, TARGETS[rule], env=env, cores=1)
+    return snakemake(folder, TARGETS[rule], job_env=env, cores=1)
 
 
 def assert_nothing_is_half_written(folder, clean_bytes):

@@ -18,7 +18,7 @@ k: 31 # 1 to 255; odd for unitigs; never affects contigs
 # step: 1                  # index only: keep every step-th position of each record
 # softmask: keep           # index only: skip drops windows that touch lowercase, and is the default with a seed
 
-# min_count: 1             # counts and unitigs: drop rarer k-mers
+# min_count: 1             # counts and unitigs: drop rarer k-mers; distances choose their own
 # canonical: true          # counts and histogram: a k-mer and its reverse complement are one
 
 # assembly_min_count: 2    # this and the rest: contigs only
