@@ -1,7 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
-COMMA := ,
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 # The CuPy build that the driver can run: cuda12, cuda13, or none. CUDA 13 needs compute capability 7.5.
@@ -46,6 +45,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[test]'
 	@touch $@
 
-.venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[dev$(if $(CUDA),,$(COMMA)nvrtc)]'
-	@touch $@ .venv/.installed-test
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev,$(or $(CUDA),nvrtc)]'
+	@touch .venv/.installed .venv/.installed-test $@

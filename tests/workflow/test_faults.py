@@ -48,7 +48,8 @@ def clean_bytes(tmp_path_factory):
 
 def sabotaged(folder, fault, rule):
     env = {"PYTHONPATH": str(Path(__file__).parent / "saboteur"), "FAULT": f"{fault} {rule}"}
-    return snakemake(folder, TARGETS[rule], job_env=env, cores=1)
+    # A forked run prints to a file, which the cap would cut short too.
+    return snakemake(folder, TARGETS[rule], cores=1, **{"env" if fault == "cap" else "job_env": env})
 
 
 def assert_nothing_is_half_written(folder, clean_bytes):
