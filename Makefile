@@ -2,6 +2,8 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start hundreds of processes, each of which would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # The CuPy build that the driver can run: cuda12, cuda13, or none. CUDA 13 needs compute capability 7.5.
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
@@ -15,7 +17,6 @@ demo: .venv/.installed demo/reads_R2.fq.gz
 	@echo "The results are in results/. Open results/reports/report.html in a browser."
 
 test: .venv/.installed-test
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/.installed-dev
