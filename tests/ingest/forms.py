@@ -136,6 +136,13 @@ def damage(rng, data):
     )
 
 
+def damage_gzip(rng, whole):
+    """A flipped bit, a cut, a random end or a few lost bytes, past the header."""
+    at = rng.randrange(10, len(whole))
+    flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
+    return rng.choice([flipped, whole[:at], whole[:at] + rng.randbytes(2000), whole[:at] + whole[at + 9 :]])
+
+
 def fastq_reads(seed, count, length=100):
     rng = np.random.default_rng(seed)
     bases = rng.choice(np.frombuffer(b"ACGT", np.uint8), (count, length))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from forms import bgzf, fastq_reads, gzip_with, ingest_bytes
+from forms import bgzf, damage_gzip, fastq_reads, gzip_with, ingest_bytes
 from isal import igzip
 
 from sortig.errors import SortigError
@@ -174,11 +174,7 @@ def test_spans_grow_again_after_a_stretch_that_packs_well(tmp_path, monkeypatch)
 def test_parallel_gzip_never_misreads_damaged_data(tmp_path):
     rng, whole = random.Random(2), gzip_with(TEXT[:30_000], memory=2)
     for _ in range(300):
-        at = rng.randrange(10, len(whole))
-        flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
-        data = rng.choice(
-            [flipped, whole[:at], whole[:at] + rng.randbytes(2000), whole[:at] + whole[at + 9 :]]
-        )
+        data = damage_gzip(rng, whole)
         try:
             expected = gzip.decompress(data)
         except (OSError, EOFError, zlib.error):

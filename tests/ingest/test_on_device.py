@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from forms import bgzf, damage, fastq_reads, gzip_with
+from forms import bgzf, damage, damage_gzip, fastq_reads, gzip_with
 from isal import igzip
 
 from sortig import Engine, SortigError, pipelines
@@ -83,11 +83,7 @@ def test_one_long_block_is_left_to_the_cpu(device, tmp_path):
 def test_damaged_gzip_is_never_misread(device, tmp_path, whole):
     rng = random.Random(2)
     for _ in range(100):
-        at = rng.randrange(10, len(whole))
-        flipped = whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :]
-        data = rng.choice(
-            [flipped, whole[:at], whole[:at] + rng.randbytes(2000), whole[:at] + whole[at + 9 :]]
-        )
+        data = damage_gzip(rng, whole)
         try:
             expected = gzip.decompress(data)
         except (OSError, EOFError, zlib.error):

@@ -29,7 +29,7 @@ from sortig.io.held import HeldFolder
 from sortig.io.receipts import RECEIPTS, outcome_path
 from sortig.report.gather import refuse_foreign_reports, write_reports
 from sortig.results.expected import expect, update_expected
-from sortig.results.jobs import failure, logged, open_packed, publish, scratch, summaries
+from sortig.results.jobs import failure, logged, open_packed, publish, record_held, scratch, summaries
 from sortig.results.locks import alone, claim
 from sortig.results.ownership import refuse_foreign_result
 from sortig.results.plan import Plan, Result
@@ -141,7 +141,11 @@ class Session:
                 return
             made = self._compute(result, self._engine.but(observer=partial(self._observe, result.entry)))
             try:
-                publish(result, made, self._engine.threads)
+                if isinstance(made, Dataset) and isinstance(made.reference, HeldFolder):
+                    self._held[result] = made
+                    record_held(result, made)
+                else:
+                    publish(result, made, self._engine.threads)
             except OSError as error:
                 write_json(outcome_path(outdir, name, result.job), failure(error))
                 raise
@@ -150,10 +154,7 @@ class Session:
         entry, settings = result.entry, result.stage_settings()
         if result.job == "compress":
             with_names = not self._entry.products.keys() <= {"counts", "contigs"}
-            dataset = pipelines.pack(entry.name, entry.files, engine, with_names=with_names)
-            if isinstance(dataset.reference, HeldFolder):
-                self._held[result] = dataset
-            return dataset
+            return pipelines.pack(entry.name, entry.files, engine, with_names=with_names)
         if result.job == "alignments":
             with engine.job(result.job) as job:
                 return summarise(summaries(result), job)

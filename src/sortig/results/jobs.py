@@ -13,7 +13,6 @@ from sortig.compute.telemetry import MB, log, notices
 from sortig.errors import MachineError, SortigError, describe
 from sortig.io.files import MANIFEST, partial_path, publishing, remove, write_json
 from sortig.io.folders import Folder, Product
-from sortig.io.held import HeldFolder
 from sortig.io.receipts import OutputStamp, Receipt, read_receipt, read_receipts, receipt_path
 from sortig.results.plan import Result
 from sortig.sequence.dataset import Dataset
@@ -106,12 +105,6 @@ def publish(
     """Move what was made to its place, or to a rule's outputs, and write the receipt."""
     earlier = filter(None, map(_receipt, result.origins))
     inputs = {name: stamps for own in earlier for name, stamps in own.inputs.items()}
-    if isinstance(made, Dataset) and isinstance(made.reference, HeldFolder):
-        # Its receipt is for the reports. What an earlier run packed must not pass for it.
-        for output in result.outputs:
-            remove(output)
-        receipt = Receipt(result.recipe, result.settings, {made.name: made.stamps}, {}, made.summary)
-        return receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
     if isinstance(made, Dataset):
         inputs = inputs if result.origins else {made.name: made.stamps}
         sources = [made.reference.path, made.records.path]
@@ -128,6 +121,14 @@ def publish(
     with publishing(dict(zip(targets or result.outputs, sources, strict=True)), sync=sync):
         _remove_replaced(result, receipt)
         receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
+
+
+def record_held(packed: Result, dataset: Dataset) -> None:
+    """For the reports, of a dataset that stays in memory. What an earlier run packed must not pass for it."""
+    for output in packed.outputs:
+        remove(output)
+    receipt = Receipt(packed.recipe, packed.settings, {dataset.name: dataset.stamps}, {}, dataset.summary)
+    receipt.write(receipt_path(packed.config.outdir, packed.entry.name, packed.job))
 
 
 def _remove_replaced(result: Result, new: Receipt) -> None:

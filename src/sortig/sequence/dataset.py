@@ -58,22 +58,26 @@ class Dataset:
             for lines in (names.splitlines(keepends=True) for names in file.names()):
                 yield from (lines[first : first + most] for first in range(0, len(lines), most))
 
+    @property
+    def _paths(self) -> str:
+        return ", ".join(file.path for file in self.files)
+
     def refuse_blank(self) -> None:
         if not self.count:
-            paths = ", ".join(file.path for file in self.files)
-            raise SortigError(f"{paths}: no records; a dataset needs at least one FASTA or FASTQ record")
+            raise SortigError(
+                f"{self._paths}: no records; a dataset needs at least one FASTA or FASTQ record"
+            )
 
     def check_names(self, *, allow_empty: bool = True) -> None:
         """Refuse a name that stands twice, since a table or an alignment could not tell the two apart."""
-        paths = ", ".join(file.path for file in self.files)
         lines = chain.from_iterable(self.name_lines(self.count))
         hashes = np.sort(np.fromiter(map(hash, lines), np.int64, self.count))
         if not allow_empty and hash(b"\n") in hashes:
-            raise SortigError(f"{paths}: a record has no name; give each record its own")
+            raise SortigError(f"{self._paths}: a record has no name; give each record its own")
         suspects, seen = set(hashes[1:][hashes[1:] == hashes[:-1]].tolist()), set()
         for line in chain.from_iterable(self.name_lines(self.count)) if suspects else ():
             if line in seen:
                 name = line.decode(errors="replace").strip()
-                raise SortigError(f"{paths}: the name {name} stands twice; give each record its own")
+                raise SortigError(f"{self._paths}: the name {name} stands twice; give each record its own")
             if hash(line) in suspects:
                 seen.add(line)

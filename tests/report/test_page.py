@@ -1,78 +1,24 @@
-import csv
-import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import date
 from operator import itemgetter
-from urllib.parse import unquote
 
 import pytest
+from pages import MARKUP, box, open_page, plot, rows, texts, write_batch, write_contigs, write_tables
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
-from spectra import (
-    diploid_histogram,
-    genome_with_repeats,
-    kmer_histogram,
-    plasmid_histogram,
-    reads_of,
-    write_counts,
-)
+from spectra import diploid_histogram, genome_with_repeats, plasmid_histogram, reads_of, write_counts
 
 from sortig.io.files import write_json
 from sortig.io.receipts import Receipt, receipt_path
 from sortig.report.page import write_page
 from sortig.report.page_curves import contig_curve
-from sortig.report.tables import COLUMNS
 from sortig.results.expected import EXPECTED
 
-MARKUP = '<img src=x onerror="document.title=1"></script><!-- <b>&amp; "é"'
 PANELS = ["batch", "spectrum", "contigs", "stages", "memory", "blocks"]
-
-
-def write_contigs(dataset, lengths):
-    rows = "".join(f"k141_{i}\t{length}\t0\t0.5\t30\n" for i, length in enumerate(lengths))
-    (dataset / "contigs.tsv").write_text("name\tlength\tcircular\tgc\tdepth\n" + rows)
-
-
-def write_tables(outdir, tables):
-    (outdir / "reports").mkdir()
-    for name, titles in COLUMNS.items():
-        with open(outdir / f"reports/{name}.tsv", "w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, titles.split(), delimiter="\t", extrasaction="ignore")
-            writer.writeheader()
-            writer.writerows(tables.get(name, []))
-
-
-def write_batch(outdir, count):
-    """Reports as a batch on a GPU leaves them, with one failed dataset and one that never ran."""
-    histogram = kmer_histogram(reads_of(genome_with_repeats(20_000), 40))
-    datasets, stages, blocks = [], [], []
-    for i in range(count):
-        name = {"dataset": f"s{i}"}
-        write_counts(outdir / f"s{i}", histogram)
-        write_contigs(outdir / f"s{i}", lengths := [(5000 + 10 * i) // rank for rank in range(1, 21)])
-        figures = {"records": 8000 + i, "bases": 800_000, "kmers_total": 640_000, "contigs": len(lengths)}
-        datasets.append(name | figures | {"status": "ok", "contig_n50": 1666, "contig_longest": lengths[0]})
-        gpu = {"backend": "gpu", "device": "H100", "total_mb": 80_000, "limit_mb": 1000, "host_peak_mb": 2048}
-        stages.append(
-            name
-            | {"rule": "ingest", "stage": "parse", "backend": "cpu", "seconds": 1 + i, "host_peak_mb": 150}
-        )
-        for shard in 0, 1:
-            for stage, seconds, peak in ("sort", 3, 900), ("sort/extract", 1, 400), ("sort/<b>x", 0.5, 10):
-                stages.append(
-                    name | gpu | {"rule": "sort", "stage": stage, "seconds": seconds, "peak_mb": peak}
-                )
-            blocks += [name | {"table": "counts", "shard": shard, "items": items} for items in (100, 300)]
-    datasets += [
-        {"dataset": MARKUP, "status": "failed", "error": MARKUP},
-        {"dataset": "007", "status": "not_run"},
-    ]
-    write_tables(outdir, {"datasets": datasets, "timings": stages, "gpu_memory": stages, "blocks": blocks})
 
 
 def test_a_long_contig_curve_is_thinned_but_true(tmp_path):
@@ -98,54 +44,6 @@ def test_writing_the_page_imports_nothing_slow(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert not {"plotly", "pandas", "numpy"} & set(modules)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    flags = "force-prefers-reduced-motion headless disable-gpu disable-quic disable-background-networking"
-    flags += " disable-component-update"
-    for flag in [*flags.split(), "window-size=1300,1500", "host-resolver-rules=MAP * ~NOTFOUND"]:
-        options.add_argument(f"--{flag}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        chrome.set_network_conditions(offline=True, latency=0, throughput=0)
-        yield chrome
-
-
-def open_page(browser, outdir):
-    write_page(outdir, outdir / "reports")
-    browser.get((outdir / "reports/report.html").as_uri())
-
-
-def texts(browser, selector):
-    script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
-    return browser.execute_script(script + ".map(e => e.textContent)", selector)
-
-
-def rows(browser, panel):
-    cells = texts(browser, f"{panel} td:not(.bar)")
-    width = len(cells) // len(texts(browser, f"{panel} tbody tr"))
-    return [cells[at : at + width] for at in range(0, len(cells), width)]
-
-
-def box(browser, selector):
-    return browser.execute_script(
-        "return document.querySelector(arguments[0]).getBoundingClientRect()", selector
-    )
-
-
-def plot(browser, panel):
-    """Its traces, and the span of each axis."""
-    script = "const p = document.querySelector(arguments[0]); return [p.data, p.layout.xaxis, p.layout.yaxis]"
-    traces, *axes = browser.execute_script(script, f"#{panel} .plot")
-    return traces, *([10**end if axis["type"] == "log" else end for end in axis["range"]] for axis in axes)
 
 
 def drawn(browser):
@@ -344,65 +242,6 @@ def test_a_hundred_datasets_print_and_show_without_scripts(browser, tmp_path):
         assert is_whole() and len(texts(browser, "#table tbody th")) == 100
         assert texts(browser, "#table tbody:last-child td")[:3] == ["ok", "8.1 k", "800 k"]
         assert texts(browser, "td .error") == [MARKUP] and not texts(browser, "section, input, select")
-
-
-def test_a_study_shows_depth_against_gc_the_shares_that_map_and_its_distances(browser, tmp_path):
-    (study := tmp_path / "gut").mkdir()
-    (study / "mapping.tsv").write_text("dataset\treads\tmapped\nday1\t2000\t1900\n007\t1000\t250\n")
-    pairs = "a\tb\tani\tbray_curtis\nday1\t007\t0.8\t0.9\nday1\tday3\t0.99\t0.1\n007\tday3\t0.85\t0.7\n"
-    (study / "distances.tsv").write_text(pairs)
-    points = [[0.35, 12.5, 90_000], [0.61, 140, 4000], [0.5, 0, 300]]
-    Receipt("", {}, {}, {}, summary={"depth_against_gc": points}).write(
-        receipt_path(tmp_path, "gut", "depth")
-    )
-    row = {"dataset": "gut", "status": "ok", "reads_on_target": 0.7167, "dataset_pairs": 3}
-    write_tables(tmp_path, {"datasets": [row]})
-    open_page(browser, tmp_path)
-    WebDriverWait(browser, 20).until(lambda _: texts(browser, "#distances .hm"))
-    (cloud,), _, depths = plot(browser, "depth")
-    assert (cloud["x"], cloud["y"]) == ([35, 61], [12.5, 140])
-    assert depths[0] < 12.5 and depths[1] > 140
-    assert rows(browser, "#mapped") == [["007", "25.0%", "1 k"], ["day1", "95.0%", "2 k"]]
-    (heat,), *_ = plot(browser, "distances")
-    assert texts(browser, "#distances .ytick") == ["day1", "day3", "007"]
-    assert heat["z"] == [[0, 0.1, 0.9], [0.1, 0, 0.7], [0.9, 0.7, 0]]
-
-
-def test_a_dot_plot_shows_each_strand_on_the_records(browser, tmp_path):
-    sides = {
-        "target": {"name": "human", "size": 900, "records": [[MARKUP, 0, 500], ["chr2", 500, 900]]},
-        "query": {"size": 700, "records": []},
-    }
-    dots = {"name": "mouse", "alignments": 5, "lines": [[0, 300, 10, 320], [500, 700, 650, 450]]} | sides
-    (tmp_path / "s").mkdir()
-    Receipt("", {}, {}, {}, summary={"dot_plots": [dots]}).write(receipt_path(tmp_path, "s", "alignments"))
-    write_tables(
-        tmp_path, {"datasets": [{"dataset": "s", "status": "ok", "aligned_bases": 500, "identity": 0.9}]}
-    )
-    open_page(browser, tmp_path)
-    WebDriverWait(browser, 20).until(lambda _: texts(browser, "#dots .xtick"))
-    (forward, reverse), *_ = plot(browser, "dots")
-    assert (forward["y"], reverse["x"], reverse["y"]) == ([10, 320, None], [500, 700, None], [650, 450, None])
-    assert texts(browser, "#dots .xtick")[1] == "chr2" and "The best 2 of 5" in texts(browser, "#dots p")[0]
-    assert browser.title == "sortig report"
-    assert texts(browser, "#dots :is(.xtitle, .ytitle)") == ["human (target)", "mouse (query)"]
-
-
-def test_a_dot_plot_of_several_queries_is_saved_with_its_legend(browser, tmp_path):
-    sides = {side: {"name": "human", "size": 900, "records": []} for side in ("target", "query")}
-    lines = [[0, 300, 10, 320], [500, 700, 650, 450]]
-    dots = [{"name": name, "alignments": 2, "lines": lines} | sides for name in ("mouse", "rat")]
-    Receipt("", {}, {}, {}, summary={"dot_plots": dots}).write(receipt_path(tmp_path, "s", "alignments"))
-    write_tables(tmp_path, {"datasets": [{"dataset": "s", "status": "ok", "aligned_bases": 500}]})
-    open_page(browser, tmp_path)
-    WebDriverWait(browser, 20).until(lambda _: texts(browser, "#dots .xtick"))
-    (mouse, rat), *_ = plot(browser, "dots")
-    assert mouse["y"] == rat["y"] == [10, 320, None, 650, 450, None] and mouse["line"] != rat["line"]
-    saved = browser.execute_async_script(
-        """Plotly.downloadImage = (figure) => Plotly.toImage(figure, {format: "svg"}).then(arguments[0]);
-        document.querySelector("#dots [data-title='Save as PNG']").click();"""
-    )
-    assert re.findall(r'class="legendtext"[^>]*>(\w+)<', unquote(saved)) == ["mouse", "rat"]
 
 
 def test_back_shows_what_the_controls_name(browser, tmp_path):
