@@ -1,6 +1,7 @@
 # Each member of a study against the target, as LASTZ aligns them.
 
-ALIGNMENT_KEYS = [key for key in SHAPED_BY["alignment"] if key != "alignment_format"]
+# Snakemake takes no param named `self`.
+ALIGNMENT_KEYS = [key for key in SHAPED_BY["alignment"] if key not in ("alignment_format", "self")]
 
 
 rule seed:

@@ -1,7 +1,7 @@
 # The config, and the functions that the rules call. Most take the name of the rule's jobs.
 
 from sortig.config.keys import SHAPED_BY
-from sortig.config.sizing import Cost
+from sortig.config.sizing import HOST_COST, Cost
 from sortig.report.gather import REPORT_FILES
 from sortig.results.plan import FILES, SAMPLE_FILES
 from sortig.workflow import hooks
@@ -20,6 +20,10 @@ REPORTS = RUN.config.outdir / "reports"
 def makers(*products):
     """The datasets and studies with a result of one of these products."""
     return RUN.names(lambda result: result.product in products)
+
+
+def mappers(with_bam):
+    return RUN.names(lambda result: result.name.rule == "map" and bool(result.indexes) == with_bam)
 
 
 def setting(job, key):
@@ -68,6 +72,12 @@ def sequence_file(wildcards):
 def streams(wildcards):
     files = range(len(ENTRIES[wildcards.dataset].files))
     return [RUN.config.tmpdir / wildcards.dataset / "streams" / str(file) for file in files]
+
+
+def host_tables(wildcards):
+    return [
+        RUN.config.outdir / host / name for host in ENTRIES[wildcards.dataset].hosts for name in FILES["host"]
+    ]
 
 
 def table_files(wildcards):
@@ -137,7 +147,8 @@ def resources_for(job, cpu, gpu=None):
 
     def mem_mb(wildcards, attempt):
         cost, bases, block_mb = measure(wildcards)
-        return cost.memory_mb(bases, attempt, block_mb)
+        hosts = RUN.currency.resources.host_mb(wildcards.dataset) if job == "compress" else 0
+        return cost.memory_mb(bases, attempt, block_mb) + hosts
 
     def runtime(wildcards, attempt):
         cost, bases, _ = measure(wildcards)

@@ -32,7 +32,7 @@ rule ingest:
 rule compress:
     """Pack a dataset's streams at two bits a base."""
     input:
-        with_recipe("compress", streams=streams),
+        with_recipe("compress", streams=streams, hosts=host_tables),
     output:
         reference=directory(TMP / "reference"),
         records=directory(TMP / "records"),

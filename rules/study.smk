@@ -40,7 +40,7 @@ rule map:
     log:
         OUT / "logs/map@{member}.log",
     wildcard_constraints:
-        dataset=makers("depth"),
+        dataset=mappers(with_bam=False),
         member=DATASETS,
     priority: by_size
     conda:
@@ -55,6 +55,28 @@ rule map:
         "../scripts/map.py"
 
 
+use rule map as map_bam with:
+    output:
+        [OUT / "depth/{member}" / name for name in SAMPLE_FILES],
+        OUT / "bam/{member}.bam",
+        done("map@{member}"),
+    wildcard_constraints:
+        dataset=mappers(with_bam=True),
+        member=DATASETS,
+
+
+rule bam_index:
+    """No job. `map_bam` writes the index too, but only the target's records say which of the two kinds."""
+    input:
+        OUT / "bam/{member}.bam",
+    log:
+        OUT / "bam/{member}.bam.{kind}",
+    wildcard_constraints:
+        dataset=mappers(with_bam=True),
+        member=DATASETS,
+        kind="bai|csi",
+
+
 rule depth:
     """Put the samples' depths side by side, as binners read them."""
     input:
@@ -67,6 +89,7 @@ rule depth:
     output:
         OUT / "depth.tsv",
         OUT / "mapping.tsv",
+        OUT / "abundance.tsv",
         done("depth"),
     log:
         OUT / "logs/depth.log",

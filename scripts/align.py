@@ -4,4 +4,4 @@ from sortig.workflow.job import running
 with running(snakemake) as job:
     target, query = job.datasets()
     aligner = Aligner(target, query, job.result.stage_settings(), job.engine)
-    job.publish(aligner.align(job.folders("shards", "seed hits"), snakemake.wildcards.format))
+    job.publish(aligner.align(job.folders("shards", "seed hits")))

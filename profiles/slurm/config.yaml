@@ -20,5 +20,6 @@ latency-wait: 60
 #   unitigs: *gpu_queue
 #   assemble: *gpu_queue
 #   map: *gpu_queue
+#   map_bam: *gpu_queue
 #   seed: *gpu_queue
 #   align: *gpu_queue

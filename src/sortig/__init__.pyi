@@ -2,6 +2,7 @@ from .alignment.summary import Alignments as Alignments
 from .api import align_genomes as align_genomes
 from .api import assemble_reads as assemble_reads
 from .api import build_index as build_index
+from .api import clean_reads as clean_reads
 from .api import count_kmers as count_kmers
 from .api import map_reads as map_reads
 from .api import read_dataset as read_dataset

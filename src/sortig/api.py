@@ -3,9 +3,12 @@
 import os
 from collections import abc
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from sortig import pipelines
+from sortig.alignment.pipeline import Aligner
+from sortig.alignment.settings import suffix_of
 from sortig.alignment.summary import Alignments, summarise
 from sortig.assembly.assembler import assemble
 from sortig.assembly.contigs import Assembly
@@ -17,9 +20,12 @@ from sortig.config.settings import stage_settings
 from sortig.counts.table import CountTable
 from sortig.errors import SortigError, plain_failures
 from sortig.index.table import Index
-from sortig.io.folders import StrPath
-from sortig.io.inputs import InputFile
+from sortig.io.folders import Folder, Product, StrPath
+from sortig.io.inputs import InputFile, Keeps, is_pipe
+from sortig.io.streams import as_fasta
+from sortig.mapping.cleaned import write_reads
 from sortig.mapping.depth_table import Mapping, join_depths
+from sortig.mapping.host import prepare_host
 from sortig.mapping.sample import map_sample
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import pack_contigs
@@ -38,16 +44,47 @@ def read_dataset(
     interleaved: Paths = (),
     sequences: abc.Mapping[str, str | bytes] | None = None,
     name: str | None = None,
+    host: Source | Sequence[Source] | None = None,
+    keep_qualities: bool = False,
     engine: Engine | None = None,
 ) -> Dataset:
-    """Read and pack FASTA, FASTQ or 2bit files, or `sequences` in memory, for any number of products."""
+    """Read and pack FASTA, FASTQ, BAM or 2bit files, or `sequences` in memory, for any number of products.
+
+    `keep_qualities` spares `clean_reads` and `save_bam` a second reading of the files.
+    """
     unpaired = [path for own in (*paths, files) for path in _paths(own)]
     given: Any = {"r1": _paths(r1), "r2": _paths(r2), "interleaved": _paths(interleaved), "files": unpaired}
     if any(given.values()) == (sequences is not None) or not isinstance(sequences, abc.Mapping | None):
         raise SortigError("read_dataset takes either files, or sequences= as a mapping of names to bases")
-    inputs = list_files(given) if sequences is None else [InputFile("files", "sequences", "sequences")]
+    inputs = (
+        list_files(given, allows_pipes=True)
+        if sequences is None
+        else [InputFile("files", "sequences", "sequences")]
+    )
     name = default_name(inputs) if name is None else check_name(name, "read_dataset")
-    return pipelines.pack(name, inputs, engine or Engine(), sequences, may_be_blank=True)
+    engine = engine or Engine()
+    tables = [_host_table(own, engine) for own in (host if isinstance(host, list | tuple) else [host]) if own]
+    keeps_text = keep_qualities or sequences is not None or any(is_pipe(file.location) for file in inputs)
+    how = pipelines.Packing(Keeps.TEXT if keeps_text else Keeps.NAMES, tables, may_be_blank=True)
+    dataset = pipelines.pack(name, inputs, engine, how, None if sequences is None else as_fasta(sequences))
+    places = [stamp.file for stamp in dataset.stamps]
+    dataset.reread = partial(pipelines.pack, name, places, engine, how._replace(keeps=Keeps.TEXT))
+    return dataset
+
+
+@plain_failures()
+def clean_reads(dataset: Source, *, engine: Engine | None = None, **options: Any) -> Product:
+    """The reads as FASTQ, without those of the `host` that `read_dataset` was given. Option: `trim`."""
+    trim, engine = check_options("reads", options, "clean_reads")["trim"], engine or Engine()
+    is_packed = isinstance(dataset, Dataset | Assembly)
+    packed = (
+        _dataset(dataset, engine, may_be_blank=True)
+        if is_packed
+        else read_dataset(_paths(dataset), keep_qualities=True, engine=engine)
+    )
+    packed = packed.with_text()
+    with engine.job("reads") as job:
+        return write_reads(packed, trim, job)
 
 
 @plain_failures()
@@ -86,21 +123,31 @@ def map_reads(
         raise SortigError(f"map_reads: the samples {names} share a name; read_dataset takes name=")
     for sample in datasets:
         with engine.job(f"map@{sample.name}") as job:
-            samples[sample.name] = map_sample(packed, sample, trim, job)
+            (samples[sample.name],) = map_sample(packed, sample, trim, job).folders.values()
     with engine.job("depth") as job:
-        return join_depths(packed, samples, job)
+        mapping = join_depths(packed, samples, job)
+
+    def make_bam(sample: Dataset) -> Product:
+        sample = sample.with_text()
+        with engine.job(f"map@{sample.name}") as job:
+            return map_sample(packed, sample, trim, job, with_bam=True)
+
+    mapping.bam_makers = {sample.name: partial(make_bam, sample) for sample in datasets}
+    return mapping
 
 
 @plain_failures()
 def align_genomes(
-    target: Source, query: Source, *, engine: Engine | None = None, **options: Any
+    target: Source, query: Source | None = None, *, engine: Engine | None = None, **options: Any
 ) -> Alignments:
-    """Align as LASTZ does. The options are the keys that shape `alignment`."""
+    """Align as LASTZ does. The options are the keys that shape `alignment`. `self` needs no query."""
     keys = check_options("alignment", options, "align_genomes")
     settings, form = stage_settings("alignment", keys), keys["alignment_format"]
     engine = engine or Engine()
-    genomes = _dataset(target, engine), _dataset(query, engine)
-    aligned = pipelines.align(*genomes, settings, list(dict.fromkeys([form, "paf"])), engine)
+    packed = _dataset(target, engine)
+    other = packed if query is None and keys["self"] else _dataset(query, engine)
+    with engine.job(f"align.{suffix_of(form)}@{other.name}") as job:
+        aligned = Aligner(packed, other, settings, job).align(with_paf=True)
     with engine.job("alignments") as job:
         return Alignments(summarise([aligned.summary], job), aligned, form)
 
@@ -109,6 +156,14 @@ def _sort(product: str, where: str, source: Source, options: dict[str, Any], eng
     shards = Keys(ENTRY_KEYS["dataset"], {}).check({"shards": options.pop("shards", None)}, where)["shards"]
     table = stage_settings(product, check_options(product, options, where))
     return pipelines.sort_table(_dataset(source, engine), table, engine, None if shards == "auto" else shards)
+
+
+def _host_table(source: Any, engine: Engine) -> Folder:
+    genome = _dataset(source, engine)
+    if not genome.host_table:
+        with engine.job("host") as job:
+            genome.host_table = prepare_host(genome, job).folders["host/"]
+    return genome.host_table
 
 
 def _paths(given: Any) -> list[str]:
@@ -124,7 +179,7 @@ def _dataset(source: Any, engine: Engine, *, may_be_blank: bool = False) -> Data
         with engine.job("target") as job:
             return pack_contigs("contigs", source.files["contigs.fa"], job)
     dataset = source if isinstance(source, Dataset) else read_dataset(source, engine=engine)
-    if not may_be_blank:
+    if not (may_be_blank or dataset.summary.get("reads_removed")):
         dataset.refuse_blank()
     return dataset
 

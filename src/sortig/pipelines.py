@@ -1,19 +1,17 @@
 """Each product's chain of jobs, in one process. The rules run the same jobs one at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sortig.alignment.pipeline import Aligner
-from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.engine import Engine
-from sortig.config.sizing import auto_shards, guess_bases, repays_gpu_reading
+from sortig.config.sizing import guess_bases, local_shards, repays_gpu_reading
 from sortig.counts.output import CountsOutput, merge_counts
 from sortig.index.output import IndexOutput, merge_index
-from sortig.io.folders import Folder, Product
-from sortig.io.inputs import InputFile
+from sortig.io.folders import Folder
+from sortig.io.inputs import InputFile, Keeps, is_pipe
 from sortig.io.streams import ingest, is_fastq
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import check_records, compress
@@ -25,41 +23,71 @@ HELD_SHARE = 3
 """A dataset is held if it would take no more than this part of the spare memory, at a byte a base."""
 
 
-def pack(
-    name: str,
-    files: Sequence[InputFile],
-    engine: Engine,
-    sequences: Mapping[str, str | bytes] | None = None,
-    *,
-    may_be_blank: bool = False,
-    with_names: bool = True,
-) -> Dataset:
-    """A dataset that a GPU reads is held in memory, if it fits. Only that one heeds `with_names`."""
-    paths = [file.location for file in files]
-    is_large = sequences is None and repays_gpu_reading(paths, engine.threads)
-    if is_large and engine.usable_gpus() and all(map(is_fastq, files)):
-        from sortig.sequence.device_packer import pack_on_device
+class Packing(NamedTuple):
+    keeps: Keeps = Keeps.NAMES
+    hosts: Sequence[Folder] = ()
+    """Their tables."""
+    may_be_blank: bool = False
+    may_be_held: bool = True
+    """Whether the dataset may stay in memory, as one that a GPU reads does if it fits."""
 
-        room = engine.spare_memory() // HELD_SHARE
-        held_bytes = room if sum(map(guess_bases, paths)) < room else 0
+
+def pack(
+    name: str, files: Sequence[InputFile], engine: Engine, how: Packing, fasta: Iterator[bytes] | None = None
+) -> Dataset:
+    is_large = not fasta and repays_gpu_reading([file.location for file in files], engine.threads)
+    if is_large and engine.usable_gpus() and all(map(is_fastq, files)):
         with engine.job("compress") as job:
-            if dataset := pack_on_device(name, files, job, held_bytes, with_names or not held_bytes):
-                check_records(dataset, job, may_be_blank=may_be_blank)
+            if dataset := pack_files(name, files, job, how):
                 return dataset
-    streams = ingest_all(files, engine, sequences)
+    streams = ingest_all(files, engine, how, fasta)
     with engine.job("compress") as job:
-        dataset = compress(name, streams, [file.role for file in files], job)
-        check_records(dataset, job, may_be_blank=may_be_blank)
+        dataset = pack_streams(name, files, streams, job, how)
     for stream in streams:
         engine.background.submit(_delete, stream, engine.threads)
     return dataset
 
 
+def pack_files(name: str, files: Sequence[InputFile], engine: Engine, how: Packing) -> Dataset | None:
+    """On a GPU. None if the CPU must read them."""
+    from sortig.sequence.device_packer import pack_on_device
+
+    room, copies = (
+        engine.spare_memory() // HELD_SHARE,
+        (1 + bool(how.hosts)) * (2 if how.keeps == Keeps.TEXT else 1),
+    )
+    fits = max(copies // 2, 1) * sum(guess_bases(file.location) for file in files) < room
+    held_bytes = room if fits and (how.may_be_held or how.hosts) else 0
+    keeps = how.keeps if held_bytes and how.may_be_held else max(how.keeps, Keeps.NAMES)
+    dataset = pack_on_device(name, files, engine, held_bytes, keeps)
+    return dataset and _finished(dataset, engine, how, held_bytes * how.may_be_held)
+
+
+def pack_streams(
+    name: str, files: Sequence[InputFile], streams: Sequence[Folder], engine: Engine, how: Packing
+) -> Dataset:
+    return _finished(compress(name, streams, [file.role for file in files], engine), engine, how, 0)
+
+
+def _finished(dataset: Dataset, engine: Engine, how: Packing, held_bytes: int) -> Dataset:
+    check_records(dataset, engine, may_be_blank=how.may_be_blank)
+    if not how.hosts:
+        return dataset
+    from sortig.mapping.host import remove_host
+
+    return remove_host(dataset, how.hosts, engine, held_bytes)
+
+
 def ingest_all(
-    files: Sequence[InputFile], engine: Engine, sequences: Mapping[str, str | bytes] | None = None
+    files: Sequence[InputFile], engine: Engine, how: Packing, fasta: Iterator[bytes] | None = None
 ) -> list[Folder]:
-    jobs = [(partial(ingest, file, sequences=sequences), guess_bases(file.location) + 1) for file in files]
-    return engine.side_by_side("ingest.{}", jobs)
+    read = partial(ingest, fasta=fasta, keeps_text=how.keeps == Keeps.TEXT)
+    jobs = [(partial(read, file), guess_bases(file.location) + 1) for file in files]
+    # One program may feed several pipes, and stalls unless all are read at once.
+    pipes = sum(is_pipe(file.location) for file in files)
+    return engine.but(threads=max(engine.threads, len(files) if pipes > 1 else 1)).side_by_side(
+        "ingest.{}", jobs
+    )
 
 
 def _delete(folder: Folder, threads: int) -> None:
@@ -70,7 +98,7 @@ def _delete(folder: Folder, threads: int) -> None:
 
 def sort_table(dataset: Dataset, table: TableSettings, engine: Engine, shards: int | None = None) -> Any:
     """An `Index` or a `CountTable`."""
-    shards = shards or auto_shards(dataset.bases, len(engine.usable_gpus()))
+    shards = shards or local_shards(dataset.bases, engine.usable_gpus(), engine.gpu_memory)
     output, merge = (IndexOutput, merge_index) if table.name == "index" else (CountsOutput, merge_counts)
     with engine.job(f"chunk.{table.name}") as job:
         plan = plan_blocks(dataset, table, shards, job)
@@ -78,18 +106,3 @@ def sort_table(dataset: Dataset, table: TableSettings, engine: Engine, shards: i
     parts = engine.side_by_side(f"sort.{table.name}.{{}}", jobs)
     with engine.job(f"merge.{table.name}") as job:
         return merge(dataset, table, parts, job)
-
-
-def align(
-    target: Dataset, query: Dataset, settings: AlignmentSettings, forms: Sequence[str], engine: Engine
-) -> Product:
-    """A file for each of the `forms`."""
-
-    def seed(shard: int, job: Engine) -> Folder:
-        return Aligner(target, query, settings, job).seed(shard, shards)
-
-    shards = auto_shards(query.bases, len(engine.usable_gpus()))
-    seeds = [(partial(seed, shard), 1) for shard in range(shards)]
-    hits = engine.side_by_side(f"seed.{{}}@{query.name}", seeds) if shards > 1 else []
-    with engine.job(f"align.{forms[0]}@{query.name}") as job:
-        return Aligner(target, query, settings, job).align(hits, *forms)

@@ -12,7 +12,7 @@ from support import scratch
 
 from sortig import read_dataset
 from sortig.alignment.pipeline import Aligner
-from sortig.alignment.settings import AlignmentSettings
+from sortig.alignment.settings import AlignmentSettings, suffix_of
 from sortig.compute.telemetry import Recorder
 
 COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
@@ -65,11 +65,11 @@ def align(tmp, target, query, engine, form="paf", shards=1, recorder=None, **set
     for name, genome in ("target", target), ("query", query):
         fasta = genome if isinstance(genome, Path) else write_fasta(work / f"{name}.fa", genome)
         packed.append(read_dataset(fasta, name=name, engine=engine.but(backend="cpu")))
-    settings = AlignmentSettings(**{"gapped": form != "segments"} | settings)
+    settings = AlignmentSettings(**{"gapped": form != "segments", "form": form} | settings)
     aligner = Aligner(*packed, settings, engine.but(recorder=recorder or Recorder()))
     parts = [aligner.seed(shard, shards) for shard in range(shards if shards > 1 else 0)]
-    aligned = aligner.align(parts, form)
-    return Path(shutil.copy(aligned.files[f"alignment/query.{form}"], work))
+    aligned = aligner.align(parts)
+    return Path(shutil.copy(aligned.files[f"alignment/query.{suffix_of(form)}"], work))
 
 
 def lastz(folder, *options):

@@ -160,7 +160,13 @@ def test_a_piece_that_meets_a_wall_is_extended_again(tmp_path, engine, monkeypat
     )
     genomes = [target], [diverged(rng, target, 0.05)]
     complete = aligned_pairs(alignments(tmp_path, *genomes, engine))
-    monkeypatch.setattr(gapped, "MOST_ROUNDS", 1)
+    join = gapped.call
+
+    def one_round(kernel, *args):
+        join(kernel, *args)
+        args[-1].counts.waiting *= kernel is not gapped.join_pieces or args[-1].counts.alignments == 0
+
+    monkeypatch.setattr(gapped, "call", one_round)
     assert (
         len(set(complete)) == len(complete) > len(aligned_pairs(alignments(tmp_path, *genomes, engine))) + 100
     )

@@ -20,7 +20,7 @@ def test_a_table_s_flanks_may_pass_2_to_the_31_words(tmp_path):
     )
     words[-FLANK_WORDS:] = flanks = np.random.default_rng(1).integers(0, 2**62, FLANK_WORDS)
     genome = Genome(none.view(np.uint64), none.view(np.uint64), none)
-    pair = Pair(genome, genome, Scores(none.view(np.int32), 0, 0, 0, 910, 0, 3000, none))
+    pair = Pair(genome, genome, Scores(none.view(np.int32), 0, 0, 0, 910, 0, 3000, True, False, none))
     table = TargetTable(12, none.view(np.uint32), none, words)
     call(bound_last_entry, pair, table, flanks, passes := np.zeros(1, np.int64))
     assert passes[0]

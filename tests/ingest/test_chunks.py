@@ -21,7 +21,7 @@ class AtOnce(Executor):
 
 
 class CutAt:
-    lacks_end_block = False
+    lacks_end_block, lone_reads = False, None
 
     def __init__(self, data, cut):
         self.pieces = [data[cut:], data[:cut]]

@@ -94,7 +94,7 @@ def test_bgzf_without_its_end_block_is_read_with_a_warning(tmp_path, pack, caplo
 def test_faults_in_the_text_are_still_named(tmp_path, pack):
     with pytest.raises(SortigError, match=r"record 701 \('r700'\) has '!'"):
         ingest_bytes(pack(TEXT.replace(b"@r700\n", b"@r700\n!")), tmp_path)
-    with pytest.raises(SortigError, match="looks like BAM"):
+    with pytest.raises(SortigError, match="BAM"):
         ingest_bytes(pack(b"BAM\x01" + bytes(100)), tmp_path)
 
 

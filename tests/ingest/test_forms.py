@@ -57,7 +57,7 @@ REFUSED = {
     "FASTA after FASTQ": (lines(GOOD + ">b/AC"), r"record 1 \('a'\) is followed by .*'>'"),
     "no title": (lines("ACGT/>a/AC"), "not FASTA or FASTQ"),
     "protein": (lines(">p/MKVLAAGIVGLLLAQ"), r"record 1 \('p'\).*protein"),
-    "BAM": (b"BAM\x01\x10\0\0\0", "looks like BAM"),
+    "BAM": (b"BAM\x01\x10\0\0\0", "BAM"),
     "SAM": (lines("@HD\tVN:1.6/@SQ\tSN:a\tLN:4"), "looks like SAM"),
     "GenBank": (lines("LOCUS       AB000001  10 bp/ORIGIN"), "looks like GenBank"),
     "UTF-16": (">a\nACGT\n".encode("utf-16"), "looks like UTF-16"),

@@ -109,7 +109,9 @@ def read_both_ways(folder, engine, *texts, held_bytes=0):
     with engine.job("compress") as job:
         ours = device_packer.pack_on_device("x", files, job, held_bytes)
     try:
-        return ours, pipelines.pack("x", files, Engine("cpu", threads=1), may_be_blank=True)
+        return ours, pipelines.pack(
+            "x", files, Engine("cpu", threads=1), pipelines.Packing(may_be_blank=True)
+        )
     except SortigError:
         return ours, None
 

@@ -9,7 +9,6 @@ from Bio.Seq import Seq
 from dna import random_bases
 
 import sortig
-from sortig.compute.device.cpu import CpuDevice
 
 MODES = ["global", "local", "infix"]
 SCORES = [(2, 4, 4, 2), (1, 1, 0, 1), (5, 4, 10, 1), (1, 9, 1, 1), (3, 0, 2, 0)]
@@ -85,10 +84,9 @@ def test_scores_are_biopythons_and_cigars_rescore(engine, mode, scores):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_memory_backend_and_layout_change_nothing(engine, mode, monkeypatch):
+def test_memory_and_backend_change_nothing(engine, mode):
     sides = list(zip(*seeded_pairs(3000), strict=True))
     expected = sortig.align_pairs(*sides, mode, backend="cpu")
-    monkeypatch.setattr(CpuDevice, "lockstep", 32)
     assert sortig.align_pairs(*sides, mode, backend=engine.backend, gpu_memory="2MB").equals(expected)
 
 

@@ -97,7 +97,7 @@ def test_megahit_s_spellings(tmp_path, monkeypatch):
         (tmp_path / name).touch()
     calls = []
     monkeypatch.setattr(session, "Session", lambda *given: SimpleNamespace(run=lambda: calls.append(given)))
-    monkeypatch.setattr(main, "log_to_terminal", lambda prefix: None)
+    monkeypatch.setattr(main, "log_to_terminal", lambda *_: None)
     line = "assemble -1 a_1,b_1 -2 a_2,b_2 --12 both -r c,d -t 3 --presets meta-large --min-count 4"
     assert main.execute(f"{line} --min-contig-len 500 -m 8e9 --out-dir out".split()) == 0
     ((config, threads, memory),) = calls
@@ -152,7 +152,6 @@ def test_a_dataset_is_named_after_its_first_file(files, name):
     [
         ("run --configfile missing.yaml", "missing.yaml: no such file"),
         ("run --configfile broken.yaml", "broken.yaml: is no valid config"),
-        ("count /dev/stdin -o out", "/dev/stdin: is a pipe"),
         ("count . -o out", ".: is a folder"),
         ("count broken.yaml -k 256 -o out", "k must be a whole number from 1 to 255"),
         ("assemble -1 broken.yaml -o out", "-1 has 1 files and -2 has 0"),

@@ -22,7 +22,7 @@ FASTQ = "".join(f"@r{at}\n{read}\n+\n{'I' * len(read)}\n" for at, read in enumer
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def env(request, tmp_path):
     (site := tmp_path / "site").mkdir()
-    (site / "sitecustomize.py").write_text(ANY_SIZE + PRETEND_GPU * (request.param == "cpu"))
+    (site / "sitecustomize.py").write_text(PRETEND_GPU * (request.param == "cpu") + ANY_SIZE)
     if request.param == "cpu":
         (site / "cupy.py").write_text("raise ImportError('no driver')")
     (tmp_path / "a.fq.gz").write_bytes(gzip.compress(FASTQ.encode()))

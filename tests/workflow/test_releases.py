@@ -76,7 +76,7 @@ def test_products_have_the_bytes_of_the_last_release(tmp_path, release, test_run
     now, then = products(test_run), products(tmp_path)
     tables = (own.pop(("both", Path("distances.tsv"))).splitlines() for own in (now, then))
     assert all(row.startswith(old + b"\t") for row, old in zip(*tables, strict=True))
-    assert now == then
+    assert now.pop(("mapped", Path("abundance.tsv"))) and now == then
 
 
 @pytest.mark.parametrize("release", ["0.1.0"], indirect=True)

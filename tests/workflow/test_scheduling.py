@@ -163,13 +163,13 @@ def test_a_retry_does_not_read_bad_input_again(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "cluster", "shards"),
     [
-        ({}, (), [1, 2, 4]),
-        ({"gpus": 3}, (), [1, 2, 3]),
+        ({}, (), [1, 1, 1]),
+        ({"gpus": 3, "gpu_memory": "2GB"}, (), [1, 1, 3]),
         ({}, CLUSTER, [1, 1, 1]),
         ({"gpus": 8}, CLUSTER, [1, 2, 8]),
     ],
 )
-def test_auto_is_a_shard_per_gpu_and_fewer_for_small_input(tmp_path, settings, cluster, shards):
+def test_auto_is_a_shard_per_gpu_where_one_job_cannot_drive_them(tmp_path, settings, cluster, shards):
     datasets = pairs(tmp_path, {"small": 100 * MB, "middle": 1200 * MB, "large": 20 * GB})
     configure(tmp_path, backend="auto", products=["counts"], datasets=datasets, **settings)
     code = PRETEND_GPUS.format(4) + "from snakemake.cli import main; main()"

@@ -77,11 +77,8 @@ def test_align_prints_only_the_alignments_and_leaves_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        (["a.2bit", "b.fa", "--inner=2000"], "no option --inner"),
         (["a.2bit", "b.fa", "--chain"], "no option --chain"),
-        (["a.2bit", "b.fa", "H=2000"], "no option H="),
-        (["a.2bit", "b.fa", "--gap=400,30"], "no option --gap;"),
-        (["a.2bit[multiple]", "b.fa"], "not built: [multiple]"),
+        (["a.2bit[unmask]", "b.fa", "-o", "out"], "aligns whole files"),
         (["a.2bit", "b.fa", "--format=lav"], "not 'lav'"),
         (["a.2bit", "b.fa", "--scores=none"], "none: No such file"),
     ],

@@ -8,9 +8,11 @@ samples: samples.tsv # one row per dataset or lane; a column sets any of the dat
 # backend: auto            # auto, gpu or cpu
 # gpus: all                # or how many to use
 # gpu_memory: auto         # for each job, such as 8GB
+# group_products: [contigs, depth, bam] # example: make a study of each group in the sheet
 
 # Dataset keys. Here they hold for every dataset that does not set its own.
-products: [counts] # any of index, counts, histogram, unitigs, contigs
+products: [counts] # any of index, counts, histogram, unitigs, contigs, reads
+# host: human              # example: remove the reads of this dataset's genome
 k: 31 # 1 to 255; odd for unitigs; never affects contigs
 # shards: auto             # sort jobs per dataset
 
@@ -43,4 +45,4 @@ k: 31 # 1 to 255; odd for unitigs; never affects contigs
 # studies:
 #   all:
 #     datasets: [genome, gut] # without it, the rows whose study or group column holds its name
-#     products: [distances] # any of contigs (a co-assembly), depth, distances
+#     products: [distances] # any of contigs (a co-assembly), depth, bam, distances, alignment

@@ -14,13 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.compute.kernel.language import I64, helper, lsr
+from sortig.compute.kernel.language import I64, U64, helper, lane_count, lane_number, lsr, sync_lanes
 from sortig.compute.kernel.structs import Struct, Structs
+from sortig.sequence.bits import set_bits
 from sortig.sequence.packed import mix
 
 TILE_BITS = 8
 TILE = 1 << TILE_BITS
 NO_ENTRY = 0
+WALL_ROWS = 32
 
 
 class PathRun(NamedTuple):
@@ -39,8 +41,6 @@ class AcceptedRun(Struct):
     length: int
     deleted: int
     inserted: int
-    rank: int
-    """That of its alignment's anchor."""
     earlier: int
     """The next entry in its slot of the table."""
 
@@ -54,20 +54,19 @@ class Accepted(NamedTuple):
     """The first is unused."""
 
     @classmethod
-    def empty(cls, slots: int, most: int) -> "Accepted":
+    def empty(cls, slots: int) -> "Accepted":
         """On the host. `slots` is rounded up."""
-        entries = np.empty(most * len(AcceptedRun.FIELDS), np.int64)
-        return cls._make([np.zeros(1 << slots.bit_length(), np.int64), entries])
+        return cls._make([np.zeros(1 << slots.bit_length(), np.int64), np.empty(0, np.int64)])
 
     def first(self, count: int) -> "Accepted":
         return Accepted._make([self.latest, np.asarray(self.entries)[: count * len(AcceptedRun.FIELDS)]])
 
 
 @helper
-def _slot(accepted: Accepted, target_tile: int, query_tile: int) -> int:
-    # Tiles along a diagonal get slots side by side, eight at a time.
+def tile_slot(slots: I64, target_tile: int, query_tile: int) -> int:
+    """Tiles along a diagonal get slots side by side, eight at a time."""
     line = mix((target_tile >> 3) + (query_tile - target_tile << 32))
-    return (lsr(line, 8) << 3 | target_tile & 7) & len(accepted.latest) - 1
+    return (lsr(line, 8) << 3 | target_tile & 7) & len(slots) - 1
 
 
 @helper
@@ -119,7 +118,7 @@ def meets_accepted(accepted: Accepted, run: PathRun) -> bool:
     for target_tile in range(run.target >> TILE_BITS, (_last_row(run) >> TILE_BITS) + 1):
         first, end = _query_tiles(run, target_tile)
         for query_tile in range(first, end):
-            number = accepted.latest[_slot(accepted, target_tile, query_tile)]
+            number = accepted.latest[tile_slot(accepted.latest, target_tile, query_tile)]
             while number != NO_ENTRY:
                 if _meet(run, _run_of(accepted.entries[number])):
                     return True
@@ -128,19 +127,18 @@ def meets_accepted(accepted: Accepted, run: PathRun) -> bool:
 
 
 @helper
-def add_accepted(accepted: Accepted, count: int, run: PathRun, rank: int) -> int:
+def add_accepted(accepted: Accepted, count: int, run: PathRun) -> int:
     """Returns the new count."""
     for target_tile in range(run.target >> TILE_BITS, (_last_row(run) >> TILE_BITS) + 1):
         first, end = _query_tiles(run, target_tile)
         for query_tile in range(first, end):
-            slot = _slot(accepted, target_tile, query_tile)
+            slot = tile_slot(accepted.latest, target_tile, query_tile)
             accepted.entries[count] = AcceptedRun(
                 target=run.target,
                 query=run.query,
                 length=run.length,
                 deleted=run.deleted,
                 inserted=run.inserted,
-                rank=rank,
                 earlier=accepted.latest[slot],
             )
             accepted.latest[slot] = count
@@ -149,24 +147,29 @@ def add_accepted(accepted: Accepted, count: int, run: PathRun, rank: int) -> int
 
 
 @helper
-def free_columns(
-    accepted: Accepted, rank: int, target: int, query: int, sign: int, low: int, middle: int, high: int
-) -> tuple[int, int]:
-    """Narrow a row's columns to the free ones around `middle`. Only alignments before `rank` bound them.
+def _draw_run(run: PathRun, target: int, query: int, sign: int, words: int, walls: U64) -> None:
+    one, other = sign * (run.target - target), sign * (_last_row(run) - target)
+    for row in range(
+        max(min(one, other), 0) + lane_number(), min(max(one, other) + 1, WALL_ROWS), lane_count()
+    ):
+        first, last = _span_at(run, target + sign * row)
+        one, other = sign * (first - query), sign * (last - query)
+        # LASTZ keeps a cell clear before a wall.
+        set_bits(walls[row * words :], max(min(one, other) - 1, 0), min(max(one, other) + 1, 64 * words))
 
-    Column j is the vertex (target, query + sign * j).
-    """
-    near, far = query + sign * low, query + sign * high
-    for query_tile in range(min(near, far) >> TILE_BITS, (max(near, far) >> TILE_BITS) + 1):
-        number = accepted.latest[_slot(accepted, target >> TILE_BITS, query_tile)]
-        while number != NO_ENTRY:
-            entry = accepted.entries[number]
-            if entry.rank < rank and entry.target <= target <= _last_row(_run_of(entry)):
-                first, last = _span_at(_run_of(entry), target)
-                one, other = sign * (first - query), sign * (last - query)
-                if min(one, other) > middle:
-                    high = min(high, min(one, other) - 1)
-                else:
-                    low = max(low, max(one, other) + 1)
-            number = entry.earlier
-    return low, high
+
+@helper
+def draw_walls(accepted: Accepted, target: int, query: int, sign: int, words: int, walls: U64) -> None:
+    """WALL_ROWS rows of so many words. Bit j of row i is set if (target, query) + sign * (i, j) is taken."""
+    sync_lanes()
+    for word in range(lane_number(), WALL_ROWS * words, lane_count()):
+        walls[word] = 0
+    sync_lanes()
+    last_row, last_column = target + sign * (WALL_ROWS - 1), query + sign * (64 * words - 1)
+    for target_tile in range(min(target, last_row) >> TILE_BITS, (max(target, last_row) >> TILE_BITS) + 1):
+        for tile in range(min(query, last_column) >> TILE_BITS, (max(query, last_column) >> TILE_BITS) + 1):
+            number = accepted.latest[tile_slot(accepted.latest, target_tile, tile)]
+            while number != NO_ENTRY:
+                _draw_run(_run_of(accepted.entries[number]), target, query, sign, words, walls)
+                number = accepted.entries[number].earlier
+    sync_lanes()

@@ -58,12 +58,14 @@ def forecast_hits(device: Device, seeding: Seeding) -> Forecast:
 
 def _sample(device: Device, seeding: Seeding, side: Seeded) -> tuple[np.ndarray, int]:
     """The sorted keys of some windows, and the number of all."""
-    _, windows, strands = side
+    windows, strands = side.windows, side.plus + side.minus
     before, total = windows_before(device, windows)
     draws, keys = min(total, SAMPLED_WINDOWS), [np.empty(0, np.uint64)]
     for part in device.slices(draws, BYTES_PER_WINDOW):
         count = part.stop - part.start
-        starts = device.column(draw_window, count, np.int64, windows, before, part.start, draws, strands)
+        starts = device.column(
+            draw_window, count, np.int64, windows, before, part.start, draws, 1 + side.minus
+        )
         found = keyed_windows(device, seeding, side, seeding.care.bit_count(), 0, starts)
         keys.append(device.download(found.keys))
     return np.sort(np.concatenate(keys)), strands * total

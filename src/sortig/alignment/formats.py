@@ -5,8 +5,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from sortig.alignment.gapped import AlignedPaths
+from sortig.alignment.excerpts import Excerpt
 from sortig.alignment.genomes import LOWERCASE, Genome, N, Pair, kind_at, letter_at, record_around, record_at
+from sortig.alignment.paths import AlignedPaths
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U8, helper, kernel
@@ -14,12 +15,12 @@ from sortig.io.pages import Page, begin, finish, literal, put, put_field, write_
 from sortig.sequence.dataset import Dataset
 
 HEADERS = {
-    "paf": b"",
     "maf": b"##maf version=1 scoring=sortig\n",
-    "axt": b"",
     "segments": b"#name1\tstart1\tend1\tname2\tstart2\tend2\tstrand2\tscore\n",
 }
-TAB, SPACE, NEWLINE, PLUS, MINUS, GAP, EQUAL, UNEQUAL, DELETED, INSERTED = map(literal, "\t \n+--=XDI")
+TAB, SPACE, NEWLINE, PLUS, MINUS, GAP, EQUAL, UNEQUAL, DELETED, INSERTED, ALIGNED = map(
+    literal, "\t \n+--=XDIM"
+)
 QUALITY, SCORE_TAG, CIGAR_TAG = map(literal, ("\t255", "\tAS:i:", "\tcg:Z:"))
 MAF_BLOCK, MAF_SCORE, MAF_ROW, LETTERS = map(literal, ("a ", "score=", "s ", "ACGTN"))
 TO_LOWERCASE = 32
@@ -33,6 +34,9 @@ class Track(NamedTuple):
     names: U8
     name_starts: I64
     """Of each name, which a line end follows; then the text's end."""
+    skipped: I64
+    sizes: I64
+    """For each record: its bases before the part that was read, and all of them."""
     cursors: I64
     """Of each run."""
 
@@ -78,7 +82,10 @@ def _side(track: Track, paths: AlignedPaths, alignment: int) -> Side:
     first, last = paths.bounds[alignment], paths.bounds[alignment + 1] - 1
     origin, end = record_around(genome, cursors[first])
     start, stop = cursors[first] - origin, cursors[last] + paths.length[last] - origin
-    return Side(record_at(genome, cursors[first]), start, stop, end - origin, MINUS if origin < 0 else PLUS)
+    record = record_at(genome, cursors[first])
+    size, skipped = track.sizes[record], track.skipped[record]
+    skipped = size - skipped - (end - origin) if origin < 0 else skipped
+    return Side(record, skipped + start, skipped + stop, size, MINUS if origin < 0 else PLUS)
 
 
 @helper
@@ -121,7 +128,7 @@ def _put_paf_fields(page: Page, at: int, batch: Batch, alignment: int, columns: 
 
 
 @kernel
-def paf_run(item: int, page: Page, batch: Batch, columns_before: I64) -> None:
+def paf_run(item: int, page: Page, batch: Batch, columns_before: I64, shows_matches: bool) -> None:
     """For each run: its part of a CIGAR, after the fields if it is the first."""
     run, at = begin(page, item)
     paths = batch.paths
@@ -129,8 +136,8 @@ def paf_run(item: int, page: Page, batch: Batch, columns_before: I64) -> None:
     end = paths.bounds[alignment + 1]
     if run == paths.bounds[alignment]:
         at = _put_paf_fields(page, at, batch, alignment, columns_before[end] - columns_before[run])
-    operation, count = EQUAL, 0
-    for column in range(paths.length[run]):
+    operation, count = EQUAL if shows_matches else ALIGNED, 0 if shows_matches else paths.length[run]
+    for column in range(paths.length[run] - count):
         own = EQUAL if _is_match(batch.target, batch.query, run, column) else UNEQUAL
         if own != operation:
             at, operation, count = _put_count(page, at, count, operation), own, 0
@@ -197,18 +204,6 @@ def block_run(item: int, page: Page, batch: Batch, is_maf: bool) -> None:
     finish(page, part, put(page, at, NEWLINE if part == 2 * end - 1 else 0))
 
 
-def in_output_order(paths: AlignedPaths, query: Dataset) -> AlignedPaths:
-    """By query record, strand, and place in the target, as LASTZ's are."""
-    first = paths.bounds[:-1]
-    cursors = paths.query[first]
-    records = query.bounds.searchsorted(np.where(cursors < 0, ~cursors, cursors), "right")
-    order = np.lexsort((cursors, paths.target[first], cursors < 0, records))
-    counts = np.diff(paths.bounds)[order]
-    bounds = np.r_[0, counts.cumsum()]
-    runs = np.arange(bounds[-1]) + np.repeat(first[order] - bounds[:-1], counts)
-    return AlignedPaths(paths.score[order], bounds, *(column[runs] for column in paths[2:]))
-
-
 def write_paths(
     device: Device,
     file: BinaryIO,
@@ -218,9 +213,9 @@ def write_paths(
     query: Dataset,
     paths: AlignedPaths,
 ) -> int:
-    """Returns the number of matching columns."""
-    file.write(HEADERS[form])
-    target_names, query_names = _names(device, target), _names(device, query)
+    """Returns the number of matching columns. The form `numbered` is AXT with numbers for the names."""
+    file.write(HEADERS.get(form, b""))
+    target_names, query_names = (_records(device, own, form == "numbered") for own in (target, query))
 
     def write(first: int, end: int) -> int:
         part = AlignedPaths(*map(device.upload, paths.part(first, end)))
@@ -228,12 +223,14 @@ def write_paths(
         runs = len(part.length)
         before, total = device.offsets(device.column(count_matches, runs, np.int64, *tracks, part.length))
         batch = Batch(*tracks, part, before, first)
-        if form == "paf":
-            write_records(device, file, paf_run, runs, batch, device.offsets(part.length)[0])
+        if form.startswith("paf"):
+            write_records(
+                device, file, paf_run, runs, batch, device.offsets(part.length)[0], form != "paf:minimap2"
+            )
         elif form == "segments":
             write_records(device, file, segment_line, len(part.score), batch)
         else:
-            write_records(device, file, block_run, 2 * runs, batch, form == "maf")
+            write_records(device, file, block_run, 2 * runs, batch, form.startswith("maf"))
         return total
 
     first_runs = [part.start for part in device.slices(len(paths.length), BYTES_PER_RUN)]
@@ -241,6 +238,11 @@ def write_paths(
     return sum(write(first, end) for first, end in pairwise(edges.tolist()))
 
 
-def _names(device: Device, records: Dataset) -> tuple[U8, I64]:
-    text = np.frombuffer(b"".join(map(b"".join, records.name_lines(max(records.count, 1)))), np.uint8)
-    return device.upload(text), device.upload(np.r_[0, np.flatnonzero(text == NEWLINE) + 1])
+def _records(device: Device, records: Dataset, is_numbered: bool) -> tuple[U8, I64, I64, I64]:
+    """A track's names, their starts, and the records' extents."""
+    names, skipped, sizes = Excerpt.extents(records)
+    text = np.frombuffer(
+        b"".join(b"%d\n" % at for at in range(records.count)) if is_numbered else names, np.uint8
+    )
+    name_starts = np.r_[0, np.flatnonzero(text == NEWLINE) + 1]
+    return device.upload(text), device.upload(name_starts), device.upload(skipped), device.upload(sizes)

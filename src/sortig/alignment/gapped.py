@@ -3,60 +3,59 @@
     pieces       <--n  <--n  <--A-->  n-->  n------>         each ends on the next node, until one does not
     alignment    ===================================
 
-All pieces are first extended at once, unbounded. A piece that meets a better alignment is then extended
-again, bounded by the accepted ones, and the joining starts over. So the device takes each round's pieces
-together.
+The pieces of the nodes that stand alone are first extended all at once. An anchor waits if one of its pieces
+is not extended yet, or meets an accepted alignment, and worse anchors near it wait with it. The pieces that
+they wait for are extended together, and the next round takes up the waiting anchors.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import TILE, Accepted, PathRun, add_accepted, meets_accepted
+from sortig.alignment.accepted import (
+    TILE,
+    Accepted,
+    AcceptedRun,
+    PathRun,
+    add_accepted,
+    meets_accepted,
+    tile_slot,
+)
 from sortig.alignment.genomes import Pair
-from sortig.alignment.nodes import NO_NODE, NodeTable, place_nodes, upload_nodes
-from sortig.alignment.pieces import Pieces, extend_chosen, no_pieces
+from sortig.alignment.nodes import NO_NODE, NodeTable, place_nodes
+from sortig.alignment.paths import AlignedPaths
+from sortig.alignment.pieces import LOW_HALF, NOT_EXTENDED, Extender, Pieces, with_room
 from sortig.alignment.ungapped import Hsps
-from sortig.alignment.ydrop import LEFTWARD, Search
+from sortig.alignment.ydrop import LEFTWARD
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, helper, kernel
 from sortig.compute.kernel.native import call
 from sortig.compute.kernel.structs import Struct
 
-MOST_ROUNDS = 12
-LAST_ROUND_SHARE = 1e-4
-"""Of the anchors: with so few blocked pieces the rounds end, and those pieces are left out."""
-LOW_HALF = 0xFFFFFFFF
-
-
-class AlignedPaths(NamedTuple):
-    """Alignments, as runs of columns without a gap."""
-
-    score: I64
-    bounds: I64
-    """Each alignment's first run, then the last one's end."""
-    target: I64
-    query: I64
-    length: I64
-
-    def part(self, first: int, end: int) -> "AlignedPaths":
-        bounds = self.bounds[first : end + 1]
-        runs = (column[bounds[0] : bounds[-1]] for column in self[2:])
-        return AlignedPaths(self.score[first:end], bounds - bounds[0], *runs)
+AREA_BITS = 11
+"""Anchors wait for each other within squares of this size."""
 
 
 class Counts(Struct):
+    round: int
     alignments: int
     entries: int
+    waiting: int
+    wanted: int
 
 
-class Round(NamedTuple):
+class Joining(NamedTuple):
     paths: AlignedPaths
     accepted: Accepted
     counts: Counts
     is_covered: U8
-    blocked_at: I64
-    """For each piece: the first rank for which it met an accepted alignment, else 0."""
+    waiting: I64
+    """The anchors, best first."""
+    wanted: I64
+    """The pieces that they wait for."""
+    areas: I64
+    """A hash table of squares: the last round in which an anchor waited there."""
+    visited: I64
 
 
 @helper
@@ -104,7 +103,7 @@ def _reverse(values: I64, first: int, end: int) -> None:
 
 
 @helper
-def _accept(state: Round, rank: int, first: int, end: int, score: int) -> None:
+def _accept(state: Joining, first: int, end: int, score: int) -> None:
     paths, counts = state.paths, state.counts
     for run in range(first, end):
         target, query, length = paths.target[run], paths.query[run], paths.length[run]
@@ -114,81 +113,144 @@ def _accept(state: Round, rank: int, first: int, end: int, score: int) -> None:
         inner = length - is_first - is_last
         if inner >= 0:
             kept = PathRun(target + is_first, query + is_first, inner, deleted, inserted)
-            counts.entries = add_accepted(state.accepted, counts.entries, kept, rank)
+            counts.entries = add_accepted(state.accepted, counts.entries, kept)
     paths.score[counts.alignments] = score
     counts.alignments += 1
     paths.bounds[counts.alignments] = end
 
 
+@helper
+def _is_reserved(state: Joining, target: int, query: int) -> bool:
+    return state.areas[tile_slot(state.areas, target >> AREA_BITS, query >> AREA_BITS)] == state.counts.round
+
+
+@helper
+def _reserve(state: Joining, target: int, query: int) -> None:
+    """The squares around a vertex, into which its alignment may grow."""
+    for row in range((target >> AREA_BITS) - 1, (target >> AREA_BITS) + 2):
+        for column in range((query >> AREA_BITS) - 1, (query >> AREA_BITS) + 2):
+            state.areas[tile_slot(state.areas, row, column)] = state.counts.round
+
+
+@helper
+def _try_anchor(nodes: NodeTable, anchor: int, pieces: Pieces, threshold: int, state: Joining) -> bool:
+    """Accept or reject its alignment, unless it must wait."""
+    paths, counts = state.paths, state.counts
+    first = end = paths.bounds[counts.alignments]
+    score, visits, must_wait = 0, 0, False
+    for direction in range(LEFTWARD, -1, -1):
+        node = anchor
+        while node != NO_NODE:
+            piece, state.visited[visits] = 2 * node + direction, node
+            visits += 1
+            if pieces.end[piece] == NOT_EXTENDED or _is_blocked(nodes, pieces, piece, state.accepted):
+                state.wanted[counts.wanted], must_wait = piece, True
+                counts.wanted += 1
+                break
+            for number in range(pieces.first[piece], pieces.end[piece]):
+                end = _append(paths, first, end, _run_of(nodes, pieces, piece, number))
+            score, node = score + pieces.score[piece], pieces.link[piece]
+        if direction == LEFTWARD:
+            _reverse(paths.target, first, end)
+            _reverse(paths.query, first, end)
+            _reverse(paths.length, first, end)
+    for run in range(first, end):
+        must_wait = must_wait or _is_reserved(state, paths.target[run], paths.query[run])
+    if must_wait:
+        for run in range(first, end):
+            _reserve(state, paths.target[run], paths.query[run])
+        for visit in range(visits):
+            _reserve(state, nodes.target[state.visited[visit]], nodes.query[state.visited[visit]])
+    elif score >= threshold:
+        _accept(state, first, end, score)
+        for visit in range(visits):
+            state.is_covered[state.visited[visit]] = 1
+    return not must_wait
+
+
 @kernel
-def join_pieces(
-    _: int, nodes: NodeTable, anchors: int, pieces: Pieces, threshold: int, visited: I64, state: Round
-) -> None:
-    """One item: make an alignment from each anchor in turn, of the pieces that are not blocked."""
-    paths = state.paths
-    for anchor in range(anchors):
-        vertex = PathRun(nodes.target[anchor], nodes.query[anchor], 0, 0, 0)
-        if state.is_covered[anchor] or meets_accepted(state.accepted, vertex):
+def join_pieces(_: int, nodes: NodeTable, pieces: Pieces, threshold: int, state: Joining) -> None:
+    """One item: take each waiting anchor in turn."""
+    counts, anchors = state.counts, state.counts.waiting
+    counts.round, counts.waiting, counts.wanted = counts.round + 1, 0, 0
+    for number in range(anchors):
+        anchor = state.waiting[number]
+        target, query = nodes.target[anchor], nodes.query[anchor]
+        if state.is_covered[anchor]:
             continue
-        first = end = paths.bounds[state.counts.alignments]
-        score = visits = 0
-        for direction in range(LEFTWARD, -1, -1):
-            node = anchor
-            while node != NO_NODE:
-                piece, visited[visits] = 2 * node + direction, node
-                visits += 1
-                if _is_blocked(nodes, pieces, piece, state.accepted):
-                    state.blocked_at[piece] = state.blocked_at[piece] or anchor
-                    break
-                for number in range(pieces.first[piece], pieces.end[piece]):
-                    end = _append(paths, first, end, _run_of(nodes, pieces, piece, number))
-                score, node = score + pieces.score[piece], pieces.link[piece]
-            if direction == LEFTWARD:
-                _reverse(paths.target, first, end)
-                _reverse(paths.query, first, end)
-                _reverse(paths.length, first, end)
-        if score >= threshold:
-            _accept(state, anchor, first, end, score)
-            for visit in range(visits):
-                state.is_covered[visited[visit]] = 1
+        if _is_reserved(state, target, query):
+            _reserve(state, target, query)
+        elif meets_accepted(state.accepted, PathRun(target, query, 0, 0, 0)) or _try_anchor(
+            nodes, anchor, pieces, threshold, state
+        ):
+            continue
+        state.waiting[counts.waiting] = anchor
+        counts.waiting += 1
+
+
+@kernel
+def accept_diagonal(_: int, size: int, state: Joining) -> None:
+    """One item: make a wall of the trivial alignment of a genome with itself."""
+    for first in range(0, size, TILE):
+        state.counts.entries = add_accepted(
+            state.accepted, state.counts.entries, PathRun(first, first, TILE - 1, 0, 0)
+        )
 
 
 def ungapped_paths(hsps: Hsps) -> AlignedPaths:
     return AlignedPaths(hsps.score, np.arange(len(hsps.score) + 1), hsps.target, hsps.query, hsps.length)
 
 
-def gapped_paths(device: Device, pair: Pair, hsps: Hsps, threshold: int) -> AlignedPaths:
-    hsps = Hsps(*(column[hsps.length > 1] for column in hsps))
+def gapped_paths(
+    device: Device, pair: Pair, hsps: Hsps, threshold: int, is_self: bool = False
+) -> AlignedPaths:
+    hsps = hsps.chosen(hsps.length > 1)
     if not (anchors := len(hsps.score)):
         return ungapped_paths(hsps)
-    recorder, on_host = device.recorder, place_nodes(hsps)
-    nodes, pieces = upload_nodes(device, on_host), no_pieces(2 * len(on_host.target))
-    chosen, ranks = np.arange(len(pieces.score)), np.zeros(len(pieces.score), np.int64)
-    accepted = Accepted.empty(0, 0)
-    for number in range(MOST_ROUNDS):
-        with recorder.stage("extend_bounded" if number else "extend") as stage:
-            pieces, cells = extend_chosen(device, Search(pair, nodes, accepted), pieces, chosen, ranks)
-            stage.items += cells
-        with recorder.stage("join", items=anchors):
-            paths, accepted, blocked_at = _join(on_host, anchors, pieces, threshold)
-        chosen = np.flatnonzero(blocked_at)
-        ranks = blocked_at[chosen]
-        if len(chosen) <= LAST_ROUND_SHARE * anchors:
-            break
-    return paths
+    recorder, nodes = device.recorder, place_nodes(hsps)
+    extender, count = Extender(device, pair, nodes), len(nodes.target)
+    diagonal = device.item(pair.target.bounds, -1) if is_self else 0
+    paths = AlignedPaths(
+        np.empty(anchors, np.int64), np.zeros(anchors + 1, np.int64), *np.empty((3, 0), np.int64)
+    )
+    state = Joining(
+        paths,
+        Accepted.empty((diagonal + 4 * int(hsps.length.sum())) // TILE + 16 * anchors),
+        counts := Counts(entries=1, waiting=anchors),
+        np.zeros(count, np.uint8),
+        np.arange(anchors),
+        np.empty(2 * anchors, np.int64),
+        np.zeros(16 << count.bit_length(), np.int64),
+        np.empty(count + 1, np.int64),
+    )
+    call(accept_diagonal, diagonal, state := _with_room(state, extender, diagonal))
+    with recorder.stage("extend") as stage:
+        stage.items += extender.extend(
+            np.flatnonzero(nodes.is_alone.repeat(2)), state.accepted.first(counts.entries)
+        )
+    while counts.waiting:
+        with recorder.stage("join", items=counts.waiting):
+            call(
+                join_pieces, nodes, extender.pieces, threshold, state := _with_room(state, extender, diagonal)
+            )
+        recorder.progress(f"gapped: {counts.waiting:,} of {anchors:,} anchors are left")
+        with recorder.stage("extend_bounded") as stage:
+            stage.items += extender.extend(
+                np.unique(state.wanted[: counts.wanted]), state.accepted.first(counts.entries)
+            )
+    return state.paths.part(0, counts.alignments)
 
 
-def _join(
-    nodes: NodeTable, anchors: int, pieces: Pieces, threshold: int
-) -> tuple[AlignedPaths, Accepted, np.ndarray]:
-    """Arrays are sized for the worst case, and cost only the pages that are written."""
-    runs, last = int((pieces.end - pieces.first).sum()), pieces.end[pieces.end > pieces.first] - 1
-    packed = pieces.columns_and_lengths[last]
-    tiles = int((pieces.rows[last] + (packed >> 32) + 2 * (packed & LOW_HALF)).sum()) // TILE
-    columns = np.empty((3, 2 * runs + anchors), np.int64)
-    paths = AlignedPaths(np.empty(anchors, np.int64), np.zeros(anchors + 1, np.int64), *columns)
-    accepted = Accepted.empty(tiles, most=4 * (runs + tiles + anchors) + 1)
-    counts, count = Counts(entries=1), len(nodes.target)
-    state = Round(paths, accepted, counts, np.zeros(count, np.uint8), np.zeros(2 * count, np.int64))
-    call(join_pieces, nodes, anchors, pieces, threshold, np.empty(count + 1, np.int64), state)
-    return paths.part(0, counts.alignments), accepted.first(counts.entries), state.blocked_at
+def _with_room(state: Joining, extender: Extender, diagonal: int) -> Joining:
+    """For the worst case, in which every piece is accepted."""
+    paths, anchors, words = state.paths, len(state.waiting), len(AcceptedRun.FIELDS)
+    runs = (
+        with_room(own, paths.bounds[state.counts.alignments], 2 * extender.runs + anchors)
+        for own in paths[2:]
+    )
+    most = 4 * (extender.runs + (extender.bases + diagonal) // TILE + anchors) + 1
+    used = min(words * state.counts.entries, len(state.accepted.entries))
+    entries = with_room(np.asarray(state.accepted.entries), used, words * most)
+    return state._replace(
+        paths=AlignedPaths(*paths[:2], *runs), accepted=Accepted._make([state.accepted.latest, entries])
+    )

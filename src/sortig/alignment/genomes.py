@@ -14,6 +14,7 @@ from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.compute.team import Team
 from sortig.sequence.cursors import first_position, read_base, read_word
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import base_at
@@ -42,6 +43,9 @@ class Scores(NamedTuple):
     xdrop: int
     ydrop: int
     hspthresh: int
+    entropy: bool
+    is_ambiguous: bool
+    """Whether the matrix scores non-bases in ungapped segments too."""
     logs: I64
     """The base-2 logarithm of each number under LOGS, with LOG_BITS of fraction."""
 
@@ -108,20 +112,34 @@ def mark_kinds(word: int, lower: U64, other: U64, kinds: U64) -> None:
     kinds[word] = packed
 
 
-def load_genome(device: Device, records: Dataset) -> Genome:
+def load_genome(device: Device, records: Dataset, team: Team) -> Genome:
     packed = records.packed
     kinds = device.empty(2 * len(packed.other), np.uint64)
     for part in device.slices(len(packed.other), 16):
         masks = map(device.upload, (packed.lower[part], packed.other[part]))
         device.run(mark_kinds, 2 * (part.stop - part.start), *masks, kinds[2 * part.start : 2 * part.stop])
-    return Genome(device.upload(packed.bases), kinds, device.upload(records.bounds))
+    return Genome(team.upload(device, packed.bases), kinds, device.upload(records.bounds))
 
 
-def load_pair(device: Device, target: Dataset, query: Dataset, settings: AlignmentSettings) -> Pair:
-    matrix = np.full((2, MATRIX_ROW, MATRIX_ROW), settings.fill_score, np.int32)
+def load_scores(device: Device, settings: AlignmentSettings) -> Scores:
+    reward, penalty = settings.ambiguous or (settings.fill_score, -settings.fill_score)
+    matrix = np.full((2, MATRIX_ROW, MATRIX_ROW), -penalty, np.int32)
     matrix[0, :N, :N] = np.reshape(settings.matrix, (N, N))
     matrix[1, :N, :N] = np.reshape(settings.matrix[::-1], (N, N))
+    matrix[:, N, N] = reward
     logs = np.array([round(math.log2(max(number, 1)) * 2**LOG_BITS) for number in range(LOGS)])
-    numbers = (getattr(settings, name) for name in Scores._fields[1:-1])
-    scores = Scores._make([device.upload(matrix), *numbers, device.upload(logs)])
-    return Pair(load_genome(device, target), load_genome(device, query), scores)
+    numbers = (getattr(settings, name) for name in Scores._fields[1:-2])
+    return Scores._make([device.upload(matrix), *numbers, bool(settings.ambiguous), device.upload(logs)])
+
+
+def load_pair(
+    device: Device, target: Dataset, query: Dataset, settings: AlignmentSettings, team: Team
+) -> Pair:
+    return Pair(
+        load_genome(device, target, team), load_genome(device, query, team), load_scores(device, settings)
+    )
+
+
+def records_at(bounds: np.ndarray, cursors: np.ndarray) -> np.ndarray:
+    """`record_at`, on the host."""
+    return bounds.searchsorted(np.where(cursors < 0, ~cursors, cursors), "right") - 1

@@ -7,6 +7,7 @@ Hits grow with the product of the genomes' sizes, and nearly all fail. So each p
 3. Its extension scores enough, or is too long to finish here.
 """
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from sortig.alignment import seeds
 from sortig.alignment.genomes import Pair
 from sortig.alignment.scores_file import MAX_SCORE
-from sortig.alignment.seeds import FLANK_WORDS, LEFT_WORDS, KeyedWindows, Seeding, TargetTable, flank_word
+from sortig.alignment.seeds import FLANK_WORDS, LEFT_WORDS, KeyedWindows, Seeding, TargetTable
 from sortig.alignment.settings import AlignmentSettings
 from sortig.alignment.ungapped import extend_hit
 from sortig.compute.device.base import Device
@@ -32,6 +33,7 @@ from sortig.compute.kernel.language import (
     trailing_zeros,
     uint32,
 )
+from sortig.compute.team import Team
 from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing
 from sortig.sequence.packed import joined, top_bases
 
@@ -44,6 +46,8 @@ ITEMS_PER_LANE = 1 << 16
 """Of one launch, so that progress is logged."""
 TARGET_BYTES_PER_WINDOW, QUERY_BYTES_PER_WINDOW = 128, 160
 """The target's take half of the room, and the query's, on both strands, half of the rest."""
+JOINS_PER_DEVICE = 4
+"""At least, so that several GPUs finish at about the same time."""
 BLOCK, LOW_BITS = 16, 0x55555555
 
 
@@ -104,7 +108,8 @@ def _may_pass(pair: Pair, optimism: Optimism, table: TargetTable, entry: int, fl
     first = _add_word(start, optimism, theirs[LEFT_WORDS] ^ flanks[LEFT_WORDS])
     right = _add_word(first, optimism, theirs[LEFT_WORDS + 1] ^ flanks[LEFT_WORDS + 1])
     may_go_on = min(left.peak - left.total, right.peak - right.total) <= int32(pair.scores.xdrop)
-    return may_go_on | (left.best + right.best >= int32(pair.scores.hspthresh))
+    is_unbounded = int32(theirs[2] | flanks[2]) & seeds.NEAR_NON_BASE != 0
+    return may_go_on | is_unbounded | (left.best + right.best >= int32(pair.scores.hspthresh))
 
 
 @helper
@@ -155,7 +160,7 @@ def sift_hits(
     key, query, variants = join.windows.keys[window], join.windows.ends[window], int32(join.variants)
     flanks, queue = local(FLANK_WORDS), local(QUEUE, int32)
     for number in range(FLANK_WORDS):
-        flanks[number] = flank_word(pair.query, query, number)
+        flanks[number] = seeds.stored_flank(pair.query, pair.scores.is_ambiguous, query, number)
     variant = entry = stop = int32(0)
     while entry < stop or variant < variants:
         queued = kept = int32(0)
@@ -199,14 +204,30 @@ def optimism_of(settings: AlignmentSettings) -> Optimism:
 
 
 def find_hits(
-    device: Device, pair: Pair, seeding: Seeding, settings: AlignmentSettings, shard: int, shards: int
+    device: Device,
+    pair: Pair,
+    seeding: Seeding,
+    settings: AlignmentSettings,
+    team: Team,
+    shard: int = 0,
+    shards: int = 1,
 ) -> np.ndarray:
     """The hits of a shard of the query that pass: a row of their ends in each genome."""
     recorder, words = device.recorder, len(seeding.query.windows)
-    own = slice(words * shard // shards, words * (shard + 1) // shards)
-    whole = slice(0, len(seeding.target.windows))
-    target_parts = list(seeds.window_parts(device, seeding.target.windows, whole, TARGET_BYTES_PER_WINDOW))
-    query_parts = list(seeds.window_parts(device, seeding.query.windows, own, 2 * QUERY_BYTES_PER_WINDOW))
+    parts = JOINS_PER_DEVICE * team.size if team.size > 1 else 1
+    edges = [words * part // (shards * parts) for part in range(shard * parts, (shard + 1) * parts + 1)]
+
+    def parts_of(side: seeds.Seeded, edges: list[int], size: int) -> list[tuple[slice, int]]:
+        ranges = starmap(slice, pairwise(edges))
+        return [part for own in ranges for part in seeds.window_parts(device, side.windows, own, size)]
+
+    target_parts, query_parts = team.once(
+        "parts",
+        lambda: (
+            parts_of(seeding.target, [0, len(seeding.target.windows)], TARGET_BYTES_PER_WINDOW),
+            parts_of(seeding.query, edges, 2 * QUERY_BYTES_PER_WINDOW),
+        ),
+    )
     found, optimism = [np.empty((2, 0), np.int64)], optimism_of(settings)
     joins, at_once = len(target_parts) * len(query_parts), ITEMS_PER_LANE * device.lockstep
 
@@ -223,18 +244,23 @@ def find_hits(
                 part = items[first : first + at_once]
                 for _, sifted in appended_rows(device, launch, part, 2, ROWS_PER_ITEM * len(part)):
                     if ends := range(len(sifted[0])):
-                        found.append(
-                            downloaded_rows(device, extend_hits, ends, 2, pair, *sifted, expected=len(part))
-                        )
+                        with recorder.stage("scan", items=len(ends)):
+                            found.append(
+                                downloaded_rows(
+                                    device, extend_hits, ends, 2, pair, *sifted, expected=len(part)
+                                )
+                            )
                     del sifted
                 recorder.advance(number + part.stop / len(items), joins, depth=0)
 
-    for target_number, (target_words, count) in enumerate(target_parts):
-        with recorder.stage("table", items=count):
-            table = seeds.target_table(device, seeding, target_words, count)
-        for number, query_part in enumerate(query_parts, target_number * len(query_parts)):
-            sift(table, *query_part, number)
-        del table
+    tables: dict[int, TargetTable] = {}
+    for number in team.claims(joins):
+        part, query_part = divmod(number, len(query_parts))
+        if part not in tables:
+            tables.clear()
+            with recorder.stage("table", items=target_parts[part][1]):
+                tables[part] = seeds.target_table(device, pair, seeding, *target_parts[part])
+        sift(tables[part], *query_parts[query_part], number)
     return np.hstack(found)
 
 

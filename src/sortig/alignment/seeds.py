@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.genomes import Genome, Pair, kind_at
+from sortig.alignment.genomes import NON_BASE, Genome, Pair, kind_at, record_at
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
 from sortig.sequence.bits import bit_at, count_bits, set_positions
-from sortig.sequence.cursors import differing, first_position, read_word, reverse_cursor
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, first_position, read_word, reverse_cursor
 
 MAX_KEY_BASES = 14
 LEFT_WORDS, FLANK_WORDS = 3, 5
+NEAR_NON_BASE = 1
 
 
 class Seeded(NamedTuple):
@@ -27,7 +28,8 @@ class Seeded(NamedTuple):
     genome: Genome
     windows: U64
     """A bit at the first position of each window that may be a seed."""
-    strands: int
+    plus: bool
+    minus: bool
 
 
 class Seeding(NamedTuple):
@@ -36,6 +38,8 @@ class Seeding(NamedTuple):
     """The low bit of each base under a 1 of the seed."""
     transitions: int
     """How many of those bases may differ by a transition."""
+    in_pairs: bool
+    """Whether the nth record of the query is aligned only to the nth of the target."""
     target: Seeded
     query: Seeded
 
@@ -89,8 +93,22 @@ def flank_word(genome: Genome, end: int, number: int) -> int:
     return read_word(genome.bases, cursor)
 
 
+@helper
+def stored_flank(genome: Genome, is_ambiguous: bool, end: int, number: int) -> int:
+    """The last base on the left gives way to NEAR_NON_BASE, as no bound holds where non-bases cost little."""
+    word = flank_word(genome, end, number)
+    if number != LEFT_WORDS - 1:
+        return word
+    kinds, first = 0, end - 32 * LEFT_WORDS if end > 0 else -end - 32 * (FLANK_WORDS - LEFT_WORDS)
+    for at in range(
+        max(first, 0) >> 5, min((first >> 5) + FLANK_WORDS + 1, len(genome.kinds)) * is_ambiguous
+    ):
+        kinds |= genome.kinds[at]
+    return word & ~3 | NEAR_NON_BASE * (kinds & NON_BASE * LOW_BIT_OF_EACH_BASE != 0)
+
+
 @kernel
-def mark_windows(word: int, genome: Genome, span: int, step: int, windows: U64) -> None:
+def mark_windows(word: int, genome: Genome, span: int, step: int, is_multiple: bool, windows: U64) -> None:
     """For each 64 positions: those that start `span` uppercase bases of one record, in LASTZ's phase."""
     records = len(genome.bounds) - 1
     record, clean, found = owner_of(genome.bounds, 64 * word), 0, 0
@@ -98,8 +116,8 @@ def mark_windows(word: int, genome: Genome, span: int, step: int, windows: U64) 
         while position >= genome.bounds[record + 1]:
             record, clean = record + 1, 0
         clean = 0 if kind_at(genome, position) else clean + 1
-        # LASTZ puts a separator before each record, if there are several.
-        separators = record + 1 if records > 1 else 0
+        # LASTZ puts a separator before each record of a target with the action `multiple`.
+        separators = record + 1 if is_multiple or records > 1 else 0
         if clean >= span and (step == 1 or (position + 1 + separators) % step == 0):
             found |= 1 << position + 1 - span - 64 * word
     windows[word] = found
@@ -107,15 +125,18 @@ def mark_windows(word: int, genome: Genome, span: int, step: int, windows: U64) 
 
 @kernel
 def key_window(
-    item: int, genome: Genome, seeding: Seeding, key_bases: int, first: int, starts: I64, out: KeyedWindows
+    item: int, side: Seeded, seeding: Seeding, key_bases: int, first: int, starts: I64, out: KeyedWindows
 ) -> None:
-    """For each window, then for each one's reverse complement if there is room: its end and its key."""
-    if item < len(starts):
+    """For each window, on each strand in turn: its end and its key."""
+    if side.plus and item < len(starts):
         end = first + starts[item] + seeding.span
     else:
-        end = reverse_cursor(first + starts[item - len(starts)], 0)
+        end = reverse_cursor(first + starts[item - side.plus * len(starts)], 0)
     out.ends[item] = end
-    out.keys[item] = key_of(flank_word(genome, end, 0), seeding.care, key_bases)
+    record = record_at(side.genome, end - 1) if seeding.in_pairs else 0
+    out.keys[item] = record << 2 * key_bases | key_of(
+        flank_word(side.genome, end, 0), seeding.care, key_bases
+    )
 
 
 @kernel
@@ -127,20 +148,29 @@ def start_buckets(item: int, keys: U64, buckets: U32) -> None:
 
 
 @kernel
-def copy_flanks(item: int, genome: Genome, table: TargetTable) -> None:
+def copy_flanks(item: int, genome: Genome, is_ambiguous: bool, table: TargetTable) -> None:
     """For each window of a table: the words around its end."""
     for number in range(FLANK_WORDS):
-        table.flanks[FLANK_WORDS * item + number] = flank_word(genome, table.ends[item], number)
+        table.flanks[FLANK_WORDS * item + number] = stored_flank(
+            genome, is_ambiguous, table.ends[item], number
+        )
 
 
-def find_windows(device: Device, pair: Pair, settings: AlignmentSettings) -> Seeding:
+def find_windows(
+    device: Device,
+    pair: Pair,
+    settings: AlignmentSettings,
+    *,
+    is_multiple: bool = False,
+    in_pairs: bool = False,
+) -> Seeding:
     span, sides = len(settings.seed), []
-    for genome, step, strands in (pair.target, settings.step, 1), (pair.query, 1, 2):
+    for genome, step, strand in (pair.target, settings.step, "plus"), (pair.query, 1, settings.strand):
         words = device.item(genome.bounds, -1) // 64 + 1
-        windows = device.column(mark_windows, words, np.uint64, genome, span, step)
-        sides.append(Seeded(genome, windows, strands))
+        windows = device.column(mark_windows, words, np.uint64, genome, span, step, is_multiple)
+        sides.append(Seeded(genome, windows, strand != "minus", strand != "plus"))
     care = sum(1 << 62 - 2 * at for at, digit in enumerate(reversed(settings.seed)) if digit == "1")
-    return Seeding(span, care, int(settings.transition), *sides)
+    return Seeding(span, care, int(settings.transition), in_pairs, *sides)
 
 
 def windows_before(device: Device, windows: U64) -> tuple[I64, int]:
@@ -160,10 +190,14 @@ def window_parts(
 def keyed_windows(
     device: Device, seeding: Seeding, side: Seeded, key_bases: int, first: int, starts: I64
 ) -> KeyedWindows:
-    count = side.strands * len(starts)
+    count = (side.plus + side.minus) * len(starts)
     found = KeyedWindows(device.empty(count, np.uint64), device.empty(count, np.int64))
-    device.run(key_window, count, side.genome, seeding, key_bases, first, starts, found)
+    device.run(key_window, count, side, seeding, key_bases, first, starts, found)
     return found
+
+
+def _key_count(seeding: Seeding, key_bases: int) -> int:
+    return 4**key_bases * (len(seeding.target.genome.bounds) - 1 if seeding.in_pairs else 1)
 
 
 def sorted_windows(
@@ -172,17 +206,19 @@ def sorted_windows(
     starts = set_positions(device, side.windows[words])
     keys, ends = keyed_windows(device, seeding, side, key_bases, 64 * words.start, starts)
     del starts
-    keys, ends = device.sort(keys, ends.view(np.uint64), 0, 2 * key_bases)
+    keys, ends = device.sort(keys, ends.view(np.uint64), 0, (_key_count(seeding, key_bases) - 1).bit_length())
     return KeyedWindows(keys, ends.view(np.int64))
 
 
-def target_table(device: Device, seeding: Seeding, words: slice, count: int) -> TargetTable:
+def target_table(device: Device, pair: Pair, seeding: Seeding, words: slice, count: int) -> TargetTable:
     """Of the `count` windows that start in those words."""
-    key_bases = min(seeding.care.bit_count(), MAX_KEY_BASES, (count.bit_length() + 1) // 2)
+    key_bases = min(
+        seeding.care.bit_count(), MAX_KEY_BASES, ((count // _key_count(seeding, 0)).bit_length() + 1) // 2
+    )
     keys, ends = sorted_windows(device, seeding, seeding.target, key_bases, words)
-    buckets = device.empty(4**key_bases + 1, np.uint32)
+    buckets = device.empty(_key_count(seeding, key_bases) + 1, np.uint32)
     device.run(start_buckets, count + 1, keys, buckets)
     del keys
     table = TargetTable(key_bases, buckets, ends, device.empty(FLANK_WORDS * count, np.uint64))
-    device.run(copy_flanks, count, seeding.target.genome, table)
+    device.run(copy_flanks, count, pair.target, pair.scores.is_ambiguous, table)
     return table

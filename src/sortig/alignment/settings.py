@@ -1,5 +1,6 @@
 """The settings of an alignment."""
 
+import re
 from dataclasses import dataclass
 
 from sortig.sort.table import NAMED_SEEDS
@@ -27,3 +28,16 @@ class AlignmentSettings:
     """Of a non-base in a gapped alignment."""
     bad_score: int = -1000
     """Of a non-base or a lowercase base in an ungapped segment."""
+    ambiguous: tuple[int, int] | None = None
+    """In place of those two: what a non-base gains against a non-base, and what it costs against a base."""
+    entropy: bool = True
+    strand: str = "both"
+    inner: int = 0
+    queryhspbest: int = 0
+    is_self: bool = False
+    form: str = "paf"
+
+
+def suffix_of(form: str) -> str:
+    """Of a file in that format."""
+    return re.split("[:+-]", form)[0]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sortig.alignment.gapped import AlignedPaths
+from sortig.alignment.paths import AlignedPaths
+from sortig.alignment.settings import suffix_of
 from sortig.compute.engine import Engine
 from sortig.io.folders import Folder, Product
 from sortig.io.text import write_rows
@@ -31,11 +32,11 @@ class Alignments(Product):
     def __init__(self, totals: Product, aligned: Product, form: str) -> None:
         """`aligned` has a PAF file, and one in the `form` that is saved."""
         super().__init__({**aligned.folders, **totals.folders}, totals.summary)
-        self._form = form
+        self._suffix = suffix_of(form)
 
     @property
     def files(self) -> dict[str, Path]:
-        return {name: path for name, path in super().files.items() if name.endswith((".tsv", self._form))}
+        return {name: path for name, path in super().files.items() if name.endswith((".tsv", self._suffix))}
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -60,10 +61,7 @@ class Alignments(Product):
 def dot_plot(paths: AlignedPaths, target: Dataset, query: Dataset) -> dict[str, Any]:
     """The best alignments as lines between positions: target start and end, query start and end."""
     best = np.sort(np.argsort(-paths.score, kind="stable")[:MOST_LINES])
-    first, last = paths.bounds[best], paths.bounds[best + 1] - 1
-    ends = []
-    for cursors in paths.target, paths.query:
-        ends += [cursors[first], cursors[last] + paths.length[last]]
+    ends = paths.corners()[[0, 2, 1, 3]][:, best]
     return {"lines": np.abs(ends).T.tolist(), "target": _records(target), "query": _records(query)}
 
 

@@ -62,6 +62,9 @@ class Hsps(NamedTuple):
     anchor: np.ndarray
     """How far into the HSP the gapped extension starts."""
 
+    def chosen(self, which: np.ndarray) -> "Hsps":
+        return Hsps(*(column[which] for column in self))
+
 
 HSP_COLUMNS = len(Hsps._fields)
 
@@ -82,7 +85,14 @@ def scan(pair: Pair, target: int, query: int, limit: int) -> Scan:
         count = int32(min(32, limit - done))
         while at < count and drop <= xdrop:
             score = matrix[MATRIX_ROW * _top_base(ours) + _top_base(theirs)]
-            drop, at = drop - int32(scores.bad_score if _top_base(masked) else score), at + 1
+            if _top_base(masked):
+                is_scored = scores.is_ambiguous and _top_base(masked) & genomes.NON_BASE
+                score = (
+                    column_score(pair, target + done + at, query + done + at)
+                    if is_scored
+                    else scores.bad_score
+                )
+            drop, at = drop - int32(score), at + 1
             rise, risen_at, drop = rise - min(drop, 0), at if drop < 0 else risen_at, max(drop, 0)
             ours, theirs, masked = ours << 2, theirs << 2, masked << 2
         best, length = best + rise, done + risen_at if rise else length
@@ -126,7 +136,7 @@ def extend_hit(pair: Pair, target: int, query: int, left_limit: int, right_limit
     left = scan(pair, -target, -query, min(left_limit, target - target_start, query - query_start))
     right = scan(pair, target, query, min(right_limit, target_end - target, query_end - query))
     score, threshold = left.score + right.score, pair.scores.hspthresh
-    if threshold <= score <= 3 * threshold:
+    if pair.scores.entropy and threshold <= score <= 3 * threshold:
         length = left.length + right.length
         score = _times_entropy(pair, target - left.length, query - left.length, length, score)
     return Extension(score, left.length, right.length, left.scanned, right.scanned)
@@ -197,5 +207,11 @@ def find_hsps(device: Device, pair: Pair, seeding: Seeding, hits: np.ndarray) ->
         tables.append(downloaded_rows(device, sweep_diagonal, items, HSP_COLUMNS, pair, seeding, *some))
         device.recorder.advance(stop, len(ends))
     hsps = Hsps(*np.hstack(tables))
-    order = np.lexsort((hsps.target, hsps.query, -hsps.score))
-    return Hsps(*(column[order] for column in hsps))
+    return hsps.chosen(np.lexsort((hsps.target, hsps.query, -hsps.score)))
+
+
+def best_of_each(hsps: Hsps, groups: np.ndarray, count: int) -> Hsps:
+    """Those that score no less than the nth best of their group."""
+    order = np.argsort(groups, kind="stable")
+    first, end = (groups[order].searchsorted(groups, side) for side in ("left", "right"))
+    return hsps.chosen(hsps.score >= hsps.score[order[np.minimum(first + count, end) - 1]])

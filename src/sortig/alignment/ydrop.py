@@ -6,7 +6,7 @@
       v        ###n##             n is another node. A new best score there ends the piece, with a link.
                  ######           Otherwise it ends at the last best, once no cell is alive.
 
-Only the dead cells at a row's two ends are dropped. A piece starts and ends with a column of two bases, and
+Accepted alignments are *walls*, whose cells are dead. A piece starts and ends with a column of two bases, and
 a gap never follows a gap. If the traceback memory fills, the path to the best cell is written, and the matrix
 starts again from there: a new *section*.
 """
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import Accepted, free_columns
+from sortig.alignment.accepted import WALL_ROWS, Accepted, draw_walls
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
 from sortig.compute.device.base import Device
@@ -25,6 +25,7 @@ from sortig.compute.kernel.language import (
     I32,
     I64,
     U8,
+    U64,
     atomic_add,
     helper,
     int32,
@@ -32,17 +33,26 @@ from sortig.compute.kernel.language import (
     lane_count,
     lane_number,
     lanes_max,
+    local,
     max_before_lane,
     sync_lanes,
-    uint32,
 )
+from sortig.sequence.bits import next_bit
 
-WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 8, 32
+WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 4, 32
 """A row's greatest width and a section's traceback, by the longest gap that `ydrop` allows."""
+WIDER = 32
+"""Rows of low complexity outgrow that, and their piece is extended again with so many times as much."""
+TOO_WIDE = -2
+SURE_DROPS = 8
+"""A section that has gained so many times `ydrop` has one clear path, and loses nothing by a cut."""
 LEAST_GAP, MOST_CELLS = 128, 1 << 28
 DEAD = -(1 << 30)
 LETTERS = N + 1
 PROFILE_STEP = 32
+CHUNK_BITS = 7
+CHUNK = 1 << CHUNK_BITS
+"""The cells that a group fills at a time, so that each lane has several loads under way."""
 SECTION_ROWS = 1 << 14
 """It keeps a section's scores within 32 bits."""
 MAX_EXTENT = (1 << 31) - 1
@@ -64,6 +74,7 @@ class Search(NamedTuple):
 class Scratch(NamedTuple):
     """A share of each array for each group of lanes."""
 
+    is_wide: bool
     width: int
     """The most columns of a row."""
     columns: int
@@ -72,40 +83,56 @@ class Scratch(NamedTuple):
     scores: I32
     """By column less row, so that a cell takes the place of the one diagonally before it."""
     deletions: I32
-    insertions: I32
     profiles: I16
     """For each letter of the target: its score against each column."""
     origins: I32
     """For each row: where its column 0 would be in `trace`."""
     trace: U8
+    walls: U64
 
 
-def make_scratch(device: Device, scores: Scores, tasks: int) -> Scratch:
+@helper
+def _wall_words(columns: int) -> int:
+    """With room for the rows' drift."""
+    return columns // 64 + 3
+
+
+def make_scratch(device: Device, scores: Scores, tasks: int, is_wide: bool = False) -> Scratch:
     """For as many groups as half the room holds. A group's share shapes the result, so it is fixed."""
     gap = max(scores.ydrop // scores.gap_extend, LEAST_GAP)
-    width, cells = WIDTH_IN_GAPS * gap, min(CELLS_IN_SQUARE_GAPS * gap**2, MOST_CELLS)
+    scale = WIDER if is_wide else 1
+    width, cells = scale * WIDTH_IN_GAPS * gap, min(scale * CELLS_IN_SQUARE_GAPS * gap**2, MOST_CELLS)
     columns = SECTION_ROWS + width
-    sizes = columns + SECTION_ROWS, columns, columns, LETTERS * columns, SECTION_ROWS, cells
-    shares = list(zip(sizes, (np.int32, np.int32, np.int32, np.int16, np.int32, np.uint8), strict=True))
+    sizes = (
+        columns + SECTION_ROWS,
+        columns,
+        LETTERS * columns,
+        SECTION_ROWS,
+        cells,
+        WALL_ROWS * _wall_words(width),
+    )
+    shares = list(zip(sizes, (np.int32, np.int32, np.int16, np.int32, np.uint8, np.uint64), strict=True))
     share = sum(size * np.dtype(dtype).itemsize for size, dtype in shares)
     groups = min(tasks, device.lane_groups, max(device.room() // 2 // share, 1))
-    return Scratch(width, columns, cells, *(device.empty(groups * size, dtype) for size, dtype in shares))
+    return Scratch(
+        is_wide, width, columns, cells, *(device.empty(groups * size, dtype) for size, dtype in shares)
+    )
 
 
 class Row(NamedTuple):
-    """Arrays by column. That of `trace` starts at column `low`."""
+    """Arrays by column. That of `trace` starts at column `first`."""
 
     scores: I32
     deletions: I32
-    insertions: I32
     profile: I16
     trace: U8
+    first: int
+    floor: int
+    """A cell that scores less is dead."""
 
 
 class Tasks(NamedTuple):
     pieces: I64
-    ranks: I64
-    """Only alignments of a lower rank bound a piece."""
     scores: I64
     links: I64
     tally: I64
@@ -131,45 +158,60 @@ class Section(NamedTuple):
     cells: int
 
 
-@helper
-def _fill_insertions(scores: Scores, row: Row, low: int, reached: int, high: int, floor: int) -> int:
-    """From column `low`. Those past `reached` have no live cell above. Returns the last that may be alive.
+class Filled(NamedTuple):
+    end: int
+    """The last column that may be alive."""
+    top: int
+    column: int
+    """The last with the best score of a column of two bases, which is `top`."""
 
-    With its cost counted from `low`, an insertion's score is a running maximum.
+
+@helper
+def _fill_chunk(scores: Scores, row: Row, leading: int, reached: int, insertion: int) -> tuple[int, int]:
+    """Returns the next column's insertion, and the best score above the floor with its place.
+
+    With its cost counted from `leading`, an insertion's score is a running maximum. Other loops vectorise.
     """
-    gap_open, gap_extend = int32(scores.gap_open), int32(scores.gap_extend)
-    lane, lanes = int32(lane_number()), int32(lane_count())
-    opened = int32(DEAD)
-    for leading in range(low, reached + 1, lanes):
-        column = leading + lane
-        diagonal = int32(row.scores[column] + row.profile[column]) if column <= reached else DEAD
-        cost = gap_extend * (column - low)
-        row.insertions[column] = max_before_lane(diagonal + cost, opened) - gap_open - cost
-        opened = max(opened, lanes_max(diagonal + cost))
-    end = max(reached, min(high, low + max(opened - gap_open - floor, 0) // gap_extend))
-    sync_lanes()
-    for column in range(reached + 1 + lane, end + 1, lanes):
-        row.scores[column] = row.deletions[column] = DEAD
-        row.insertions[column] = opened - gap_open - gap_extend * (column - low)
-    return end
+    gap_open, gap_extend, floor = int32(scores.gap_open), int32(scores.gap_extend), row.floor
+    lane, lanes, left = int32(lane_number()), int32(lane_count()), reached + 1 - leading
+    above, gaps, profile = row.scores[leading:], row.deletions[leading:], row.profile[leading:]
+    trace, opened, best = row.trace[leading - row.first :], insertion + gap_open, int32(0)
+    diagonals, insertions = local(CHUNK, int32), local(CHUNK, int32)
+    steps = min(left, CHUNK) if lanes == 1 else CHUNK // lanes
+    for step in range(steps):
+        at = step * lanes + lane
+        diagonals[step] = int32(above[at] + profile[at]) if lanes == 1 or at < left else DEAD
+    for step in range(steps):
+        cost = gap_extend * (step * lanes + lane)
+        insertions[step] = max_before_lane(int32(diagonals[step]) + cost, opened) - gap_open - cost
+        opened = max(opened, lanes_max(int32(diagonals[step]) + cost))
+    for step in range(steps):
+        at = step * lanes + lane
+        if lanes == 1 or at < left:
+            diagonal, deletion, inserted = int32(diagonals[step]), int32(gaps[at]), int32(insertions[step])
+            gap, opening = max(deletion, inserted), diagonal - gap_open
+            source = int32(DIAGONAL if diagonal >= gap else DELETION if deletion >= inserted else INSERTION)
+            goes_on = DELETION_GOES_ON * (deletion >= opening) | INSERTION_GOES_ON * (inserted >= opening)
+            score = max(diagonal, gap)
+            trace[at], above[at] = source | goes_on, score if score >= floor else DEAD
+            gaps[at] = max(deletion, opening) - gap_extend
+            best = max(best, max(diagonal - floor, 0) << CHUNK_BITS | at)
+    return opened - gap_open - gap_extend * min(left, CHUNK), lanes_max(best)
 
 
 @helper
-def _fill_cells(scores: Scores, row: Row, low: int, end: int) -> tuple[int, int]:
-    """Returns the best score of a column of two bases, and its last column. The loop vectorises."""
-    best = DEAD << 32
-    gap_open, gap_extend = int32(scores.gap_open), int32(scores.gap_extend)
-    for column in range(low + int32(lane_number()), end + 1, int32(lane_count())):
-        diagonal = int32(row.scores[column] + row.profile[column])
-        deletion, insertion = int32(row.deletions[column]), int32(row.insertions[column])
-        gap, opening = max(deletion, insertion), diagonal - gap_open
-        source = int32(DIAGONAL if diagonal >= gap else DELETION if deletion >= insertion else INSERTION)
-        goes_on = DELETION_GOES_ON * (deletion >= opening) | INSERTION_GOES_ON * (insertion >= opening)
-        row.trace[column - low], row.scores[column] = source | goes_on, max(diagonal, gap)
-        row.deletions[column] = max(deletion, opening) - gap_extend
-        best = max(best, int(diagonal) << 32 | uint32(column))
-    top = lanes_max(int32(best >> 32))
-    return top, lanes_max(int32(best) if best >> 32 == top else 0)
+def _fill_cells(scores: Scores, row: Row, low: int, reached: int, high: int, before: Filled) -> Filled:
+    """The columns from `low` to at most `high`. Those past `reached` have no live cell above."""
+    insertion, top, column, gap_extend = int32(DEAD), before.top, before.column, int32(scores.gap_extend)
+    for leading in range(low, reached + 1, CHUNK):
+        insertion, best = _fill_chunk(scores, row, leading, reached, insertion)
+        if row.floor + (best >> CHUNK_BITS) >= top:
+            top, column = row.floor + (best >> CHUNK_BITS), leading + (best & CHUNK - 1)
+    end = min(high, reached + max(insertion + gap_extend - row.floor, 0) // gap_extend)
+    for at in range(reached + 1 + int32(lane_number()), end + 1, int32(lane_count())):
+        row.scores[at], row.deletions[at] = insertion - gap_extend * (at - reached - 1), DEAD
+        row.trace[at - row.first] = INSERTION | DELETION_GOES_ON | INSERTION_GOES_ON
+    return Filled(end, top, column)
 
 
 @helper
@@ -184,56 +226,69 @@ def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first:
 
 
 @helper
-def _fill_section(search: Search, rank: int, scratch: Scratch, group: int, start: Start) -> Section:
+def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) -> Section:
     pair, nodes, accepted = search
     scores, sign, columns = pair.scores, start.sign, int32(scratch.columns)
     diagonals = scratch.scores[group * (columns + SECTION_ROWS) :]
-    deletions, insertions = scratch.deletions[group * columns :], scratch.insertions[group * columns :]
-    profiles = scratch.profiles[group * LETTERS * columns :]
+    deletions, profiles = scratch.deletions[group * columns :], scratch.profiles[group * LETTERS * columns :]
     trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
+    walls, has_walls = (
+        scratch.walls[group * WALL_ROWS * _wall_words(scratch.width) :],
+        len(accepted.entries) > 1,
+    )
     ydrop, width = int32(scores.ydrop), int32(scratch.width)
     longest_gap = ydrop // int32(scores.gap_extend) + 1
     diagonals[SECTION_ROWS], deletions[0] = 0, DEAD
-    best = best_row = best_column = first = last = middle = used = profiled = int32(0)
+    best = best_row = best_column = first = last = used = profiled = walls_row = walls_column = words = int32(
+        0
+    )
     for row in range(1, int32(min(start.rows, SECTION_ROWS)) + 1):
         low, high = first, min(int32(start.columns), last + 2 * longest_gap, first + width - 1)
         if row == SECTION_ROWS or high + PROFILE_STEP >= columns or used + width > int32(scratch.cells):
+            if best < SURE_DROPS * ydrop and not scratch.is_wide:
+                return Section(0, 0, 0, TOO_WIDE, False, used)
             return Section(best, best_row, best_column, NO_NODE, True, used)
         while profiled <= high:
             _add_profiles(pair, scratch, group, start, profiled)
             profiled += PROFILE_STEP
         target = start.target + sign * row
-        if rank:
-            left, right = free_columns(accepted, rank, target, start.query, sign, int(low), middle, int(high))
-            low, high = int32(left), int32(right)
-        letter = int32(letter_at(pair.target, sign * start.target + row - 1))
-        own = Row(
-            diagonals[SECTION_ROWS - row :], deletions, insertions, profiles[letter * columns :], trace[used:]
-        )
-        origins[row] = used - low
+        if has_walls and (row == walls_row + WALL_ROWS or high >= walls_column + 64 * words):
+            walls_row, walls_column, words = row, low, _wall_words(high - low)
+            draw_walls(accepted, target, start.query + sign * low, sign, int(words), walls)
+        profile = profiles[int32(letter_at(pair.target, sign * start.target + row - 1)) * columns :]
+        own = Row(diagonals[SECTION_ROWS - row :], deletions, profile, trace[used:], first, best - ydrop)
+        origins[row] = used - first
         own.scores[first] = deletions[last + 1] = DEAD
-        reached, floor = min(last + 1, high), best - ydrop
-        if low > reached:
-            break
         sync_lanes()
-        first = low
-        last = _fill_insertions(scores, own, low, reached, high, floor)
+        reached, end, top, column = min(last + 1, high), first - 1, own.floor, first
+        while low <= reached:
+            wall = high + 1
+            if has_walls:
+                bits = walls[(row - walls_row) * words :]
+                wall = walls_column + int32(next_bit(bits, int(low - walls_column), int(wall - walls_column)))
+            end, top, column = _fill_cells(
+                scores, own, low, min(reached, wall - 1), wall - 1, Filled(end, top, column)
+            )
+            if wall <= reached:
+                own.scores[wall] = deletions[wall] = DEAD
+            low = wall + 1
         sync_lanes()
-        top, middle = _fill_cells(scores, own, low, last)
-        sync_lanes()
-        while first <= last and own.scores[first] < floor:
+        last = end
+        while first <= last and own.scores[first] < own.floor:
             first += 1
         if first > last:
             break
-        while own.scores[last] < max(floor, top - ydrop):
+        while own.scores[last] < max(own.floor, top - ydrop):
             last -= 1
-        used += last + 1 - low
+        if last == own.first + width - 1 and not scratch.is_wide:
+            return Section(0, 0, 0, TOO_WIDE, False, used)
+        used += last + 1 - own.first
+        sync_lanes()
         if top >= best:
-            best, best_row, best_column = top, row, middle
-            link = node_at(nodes, target, start.query + sign * middle)
+            best, best_row, best_column = top, row, column
+            link = node_at(nodes, target, start.query + sign * column)
             if link != NO_NODE:
                 return Section(best, best_row, best_column, link, False, used)
-        middle = min(max(middle, first), last)
     return Section(best, best_row, best_column, NO_NODE, False, used)
 
 
@@ -284,7 +339,7 @@ def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, task
         while True:
             sync_lanes()
             start = _start_of(search, tasks.pieces[task], rows, columns)
-            section = _fill_section(search, tasks.ranks[task], scratch, group, start)
+            section = _fill_section(search, scratch, group, start)
             if is_leader:
                 _append_runs(found, task, scratch, group, section, rows, columns)
                 atomic_add(tasks.tally, 1, section.cells)

@@ -1,104 +1,112 @@
-"""`sortig align`: one query against one target, with LASTZ's options."""
+"""`sortig align` and `sortig-lastz`: one query against one target, with LASTZ's command line."""
 
 import argparse
 import os
-import re
+import shutil
+import signal
+import sys
 import tempfile
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from sortig.cli.arguments import Commands, add_command, positive
+from sortig.alignment.settings import suffix_of
+from sortig.cli import lastz_options
+from sortig.cli.arguments import Commands, add_command
 from sortig.cli.output import print_chunks
-from sortig.cli.products import absolute_inputs, add_resources, given_keys, run_keys, run_session
-from sortig.config.input_paths import default_name
+from sortig.cli.products import add_resources, given_keys, run_study
+from sortig.compute.engine import Engine
+from sortig.compute.limits import reuse_freed_memory
+from sortig.config.input_paths import STANDARD_INPUT, default_name
+from sortig.config.schema import check_options
+from sortig.config.settings import stage_settings
+from sortig.config.sizing import guess_bases
 from sortig.errors import SortigError
+from sortig.io.files import staged
+from sortig.io.inputs import InputFile
 
-KEYS = ("seed", "step", "transition", "gapped", "xdrop", "ydrop", "hspthresh", "gappedthresh", "scores")
-LETTER_OPTIONS = dict(K="hspthresh", L="gappedthresh", X="xdrop", Y="ydrop", Z="step", Q="scores")
-SAME_FORMATS = {"paf:wfmash": "paf"}
+if TYPE_CHECKING:
+    from sortig.alignment.excerpts import Specifier
+
 CHUNK_BYTES = 1 << 22
-SEE_MANUAL = "docs/alignment.md lists LASTZ's options that are built"
 
 
 def add_commands(commands: Commands) -> None:
     align = add_command(commands, "align", "align two genomes as LASTZ does, with its options")
     align.allow_abbrev = False
-    align.add_argument("target", metavar="TARGET", help="FASTA or 2bit; lowercase is masked")
-    align.add_argument("query", metavar="QUERY")
-    align.add_argument("-o", "--outdir", type=Path, help="keep the run here, and print no alignments")
+    align.add_argument(
+        "target", metavar="TARGET", help="FASTA or 2bit, with LASTZ's actions; lowercase is masked"
+    )
+    align.add_argument("query", nargs="?", metavar="QUERY", help="default: standard input")
+    out = align.add_mutually_exclusive_group()
+    out.add_argument("-o", "--outdir", type=Path, help="keep the run here, and print no alignments")
+    out.add_argument("--output", type=Path, metavar="FILE", help="write the alignments there")
     align.add_argument("--name", help="of the query (default: after its file)")
-    align.add_argument("--format", default="paf", help="paf (the default), maf, axt or segments")
-    align.add_argument("--seed", help="12of19 (the default), 14of22, match<N>, or a pattern of 1 and 0")
-    align.add_argument("--step", type=positive, metavar="N", help="seed at every Nth place of the target")
-    for key, text in ("transition", "allow a seed one transition"), ("gapped", "extend with gaps"):
-        align.add_argument(f"--{key}", action="store_true", default=None, help=f"{text} (the default)")
-        align.add_argument(f"--no{key}", dest=key, action="store_false", default=None)
-    for key, default in ("xdrop", 910), ("ydrop", 9400), ("hspthresh", 3000), ("gappedthresh", "--hspthresh"):
-        align.add_argument(f"--{key}", type=positive, metavar="SCORE", help=f"default: {default}")
-    align.add_argument("--scores", metavar="FILE", help="in LASTZ's format (default: HOXD70)")
+    lastz_options.add_options(align)
     add_resources(align)
     align.set_defaults(run=_align)
 
 
-def respell(words: list[str]) -> list[str]:
-    """BLASTZ's options of one letter, such as K=2400, as long options."""
-    found = (re.fullmatch(r"([A-Z])=(.*)", word) if not os.path.lexists(word) else None for word in words)
-    return [
-        f"--{LETTER_OPTIONS.get(match[1], match[1])}={match[2]}" if match else word
-        for word, match in zip(words, found, strict=True)
-    ]
-
-
-def refusal(unknown: list[str]) -> str:
-    names = (re.sub(r"^--([A-Z])$", r"\1=", word.partition("=")[0]) for word in unknown)
-    return f"align has no option {', '.join(names)}; {SEE_MANUAL}"
-
-
 def _align(args: argparse.Namespace) -> int:
-    if args.outdir:
-        return run_session(*_study(args), args)
-    from sortig.cli.session import Session
+    from sortig.alignment.excerpts import parse_specifier
 
+    keys = lastz_options.study_keys(args, args.is_lastz)
+    if args.self and args.query:
+        raise SortigError(f"{args.query}: --self takes no query")
+    if not (args.self or args.query) and sys.stdin.isatty():
+        raise SortigError("no query; name one, send it to standard input, or give --self")
+    given = args.target, args.target if args.self else args.query or STANDARD_INPUT
+    texts = [STANDARD_INPUT if text == "-" else text for text in given]
+    target, query = (parse_specifier(text, "" if args.is_lastz else None) for text in texts)
+    if args.outdir:
+        for own in target, query:
+            if own.text != own.path or args.is_lastz:
+                raise SortigError(
+                    f"{own.text}: a run in an OUTDIR aligns whole files as they are; use --output"
+                )
+        result = f"alignment/{{}}.{suffix_of(keys['alignment_format'])}"
+        return run_study(
+            args, target.path, {"files": [query.path]}, {"products": ["alignment"]} | keys, result
+        )
     if args.tmp_dir:
         os.makedirs(args.tmp_dir, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="sortig-", dir=args.tmp_dir, ignore_cleanup_errors=True) as own:
-        args.outdir, args.tmp_dir = Path(own), None
-        config, result = _study(args)
-        Session(config, args.threads).run(with_reports=False)
-        with (args.outdir / result).open("rb") as file:
-            return print_chunks(map(memoryview, iter(partial(file.read, CHUNK_BYTES), b"")))
+    # A pipeline ends its jobs so, and the folder must go then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(
+        prefix="sortig-", dir=args.tmp_dir, ignore_cleanup_errors=True
+    ) as folder:
+        engine = Engine(**given_keys(args, "backend", "gpus", "gpu_memory", "threads"), tmp_dir=folder)
+        with _aligned(target, query, keys, engine, args) as file:
+            if not args.output:
+                return print_chunks(map(memoryview, iter(partial(file.read, CHUNK_BYTES), b"")))
+            is_device = args.output.exists() and not args.output.is_file()
+            with (
+                nullcontext(args.output) if is_device else staged(args.output.resolve()) as path,
+                path.open("wb") as out,
+            ):
+                shutil.copyfileobj(file, out)
+    return 0
 
 
-def _study(args: argparse.Namespace) -> tuple[dict[str, Any], Path]:
-    """The command's config, and its result's path in OUTDIR."""
-    for path in args.target, args.query:
-        if not os.path.lexists(path) and (actions := re.search(r"\[.*\]$", path)):
-            raise SortigError(
-                f"{path}: LASTZ's bracketed actions are not built: {actions[0]}. "
-                "Every record of a file is aligned, under the first word of its title"
-            )
-    target, query = (absolute_inputs({"files": [path]}) for path in (args.target, args.query))
-    options = {"alignment_format": SAME_FORMATS.get(args.format, args.format)} | given_keys(args, *KEYS)
-    if args.scores:
-        options["scores"] = os.path.abspath(args.scores)
-    if length := re.fullmatch(r"match(\d{1,2})", args.seed or ""):
-        options["seed"] = "1" * int(length[1])
+def _aligned(
+    target: "Specifier", query: "Specifier", keys: dict[str, Any], engine: Engine, args: argparse.Namespace
+) -> BinaryIO:
+    from sortig.alignment.excerpts import read_excerpt
+    from sortig.alignment.pipeline import Aligner
 
-    def config(target_name: str, query_name: str, study: str) -> dict[str, Any]:
-        keys = {"target": target_name, "datasets": [query_name], "products": ["alignment"]} | options
-        datasets = {target_name: target, query_name: query}
-        return run_keys(args) | {"datasets": datasets, "studies": {study: keys}}
-
-    from sortig.cli.names import free_name
-    from sortig.config.project import load_config
-
-    checked = load_config(config("target", "query", "align"))
-    target_files, query_files = (checked.entries[name].files for name in ("target", "query"))
-    query_name = args.name or free_name(checked, query_files, default_name(query_files)[:80])
-    target_name = default_name(target_files)[:80]
-    is_taken = target_name.lower() == query_name.lower()
-    target_name = free_name(checked, target_files, target_name + "_target" * is_taken)
-    study = f"{query_name[:90]}_on_{target_name}"
-    result = Path(study, "alignment", f"{query_name}.{options['alignment_format']}")
-    return config(target_name, query_name, study), result
+    settings = stage_settings("alignment", check_options("alignment", keys, "align"))
+    for own in target, query:
+        if args.output and args.output.exists() and os.path.samefile(own.path, args.output):
+            raise SortigError(f"{args.output}: is an input; write the alignments to another file")
+    if engine.for_job("align", guess_bases(target.path) + guess_bases(query.path)).usable_gpus():
+        if target.is_whole_file:
+            engine.warm_up()
+    else:
+        reuse_freed_memory()
+    first = read_excerpt(target, engine)
+    second = first if settings.is_self else read_excerpt(query, engine)
+    second.name = default_name([InputFile("files", query.path, query.path)])
+    aligned = Aligner(first, second, settings, engine).align()
+    (path,) = aligned.files.values()
+    return path.open("rb")

@@ -1,12 +1,13 @@
 """The `sortig` command."""
 
 import argparse
+import logging
 import os
 import shutil
 import sys
 from pathlib import Path
 
-from sortig.cli import alignment, products, results
+from sortig.cli import alignment, lastz_options, products, results
 from sortig.compute.telemetry import log_to_terminal, notices
 from sortig.errors import SortigError, describe
 from sortig.version import __version__
@@ -20,19 +21,29 @@ STARTER_FILES = {
 INTERRUPTED = 130
 
 
-def main() -> int:
+def lastz_main() -> int:
+    """It says nothing unless it fails, and then exits with 1, as LASTZ does."""
+    if sys.argv[1:] == ["--version"]:
+        return main()
+    try:
+        return main(["align", *sys.argv[1:]], is_lastz=True)
+    except SystemExit as stop:
+        return int(bool(stop.code))
+
+
+def main(words: list[str] | None = None, *, is_lastz: bool = False) -> int:
     # No command uses BLAS, whose threads NumPy would start on import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    status = execute(words := sys.argv[1:])
-    if words[0] in ("count", "index", "assemble", "align"):
+    status = execute(words := words or sys.argv[1:], is_lastz=is_lastz)
+    if words[0] in ("count", "index", "assemble", "align", "map", "reads"):
         # Everything is written, and tearing down the interpreter and CUDA takes a while.
         sys.stdout.flush()
         os._exit(status)
     return status
 
 
-def execute(words: list[str]) -> int:
-    log_to_terminal("sortig: ")
+def execute(words: list[str], *, is_lastz: bool = False) -> int:
+    log_to_terminal("sortig: ", logging.ERROR if is_lastz else logging.INFO)
     try:
         # Before argparse, which would claim --help and some of Snakemake's flags.
         if words[:1] == ["run"]:
@@ -41,6 +52,7 @@ def execute(words: list[str]) -> int:
             run_snakemake(words[1:])
             return 0
         args = _parse(words)
+        args.is_lastz = is_lastz
         return args.run(args)
     except (SortigError, OSError, MemoryError) as error:
         notices.error(describe(error))
@@ -54,9 +66,12 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _parser()
     if words[:1] != ["align"]:
         return parser.parse_args(words)
-    args, unknown = parser.parse_known_args(alignment.respell(words))
+    args, unknown = parser.parse_known_args(lastz_options.respell(words))
+    # argparse takes an optional argument only before the first option.
+    if not args.query and (late := [word for word in unknown if not word.startswith("--")]):
+        args.query = unknown.pop(unknown.index(late[0]))
     if unknown:
-        parser.exit(2, f"sortig: error: {alignment.refusal(unknown)}\n")
+        parser.exit(2, f"sortig: error: {lastz_options.refusal(unknown)}\n")
     return args
 
 

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
 
 from sortig.compute.cache import digest
 from sortig.compute.telemetry import notices
-from sortig.config.input_paths import default_name
+from sortig.config.input_paths import OWN_STREAM, default_name
 from sortig.config.project import Config
-from sortig.io.inputs import InputFile, InputStamp
+from sortig.io.inputs import InputFile, InputStamp, is_pipe
 from sortig.io.receipts import read_receipts
 from sortig.results.locks import try_claim
 from sortig.results.state import packed_paths
@@ -21,6 +24,10 @@ def holder(files: Sequence[InputFile]) -> str:
 def free_name(config: Config, files: Sequence[InputFile], name: str = "") -> str:
     """The name after the first file, with a suffix if in `outdir` it stands for other files."""
     name = name or default_name(files)
+    if any(is_pipe(file.location) or OWN_STREAM.fullmatch(file.path) for file in files):
+        # Nothing tells whether a pipe holds what an earlier one did.
+        names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        return next(own for own in names if _reserve(config.outdir / own))
     spare = f"{name}-{holder(files)[:6]}"
     if (config.outdir / spare).exists():
         return spare
@@ -28,6 +35,13 @@ def free_name(config: Config, files: Sequence[InputFile], name: str = "") -> str
         return name
     notices.warning(f"{config.outdir / name} is of other files, so these are named {spare}; see --name")
     return spare
+
+
+def _reserve(folder: Path) -> bool:
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        return True
+    return False
 
 
 def _is_free(config: Config, name: str, files: Sequence[InputFile]) -> bool:

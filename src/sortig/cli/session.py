@@ -24,8 +24,9 @@ from sortig.config.schema import REPORTS
 from sortig.config.sizing import guess_bases
 from sortig.errors import SortigError
 from sortig.io.files import staged, write_json
-from sortig.io.folders import Product
+from sortig.io.folders import Folder, Product
 from sortig.io.held import HeldFolder
+from sortig.io.inputs import Keeps
 from sortig.io.receipts import RECEIPTS, outcome_path
 from sortig.report.gather import refuse_foreign_reports, write_reports
 from sortig.results.expected import expect, update_expected
@@ -43,8 +44,11 @@ STAGES = {
     "chunk": "planning the blocks",
     "sort": "sorting",
     "merge": "merging the blocks",
+    "host": "preparing the host",
+    "reads": "writing the reads",
+    "map": "mapping",
+    "depth": "writing the depths",
     "assemble": "assembling",
-    "seed": "finding seed hits",
     "align": "aligning",
     "alignments": "summing up",
 }
@@ -69,7 +73,7 @@ class Session:
     def __init__(self, config: dict[str, Any], threads: int | None, memory: int | None = None) -> None:
         """The config's last entry is the one to make."""
         self._given = config | {"outdir": os.path.abspath(config["outdir"])}
-        self._config = load_config(config)
+        self._config = load_config(config, is_command=True)
         keep_lost_files(self._config)
         self._plan, self._entry = Plan(self._config), list(self._config.entries.values())[-1]
         if not choose_gpus(self._config):
@@ -107,7 +111,7 @@ class Session:
 
     def _last_engine(self, last: Result) -> Engine:
         """The one that the last job is likely to take."""
-        rule = {"merge": "sort", "assemble": "assemble"}.get(last.name.rule)
+        rule = {"merge": "sort", "assemble": "assemble", "depth": "map", "reads": "reads"}.get(last.name.rule)
         bases = sum(guess_bases(file.location) for file in self._entry.files)
         return self._engine.for_job(rule, bases) if rule else self._engine
 
@@ -153,20 +157,16 @@ class Session:
     def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
         entry, settings = result.entry, result.stage_settings()
         if result.job == "compress":
-            with_names = not self._entry.products.keys() <= {"counts", "contigs"}
-            return pipelines.pack(entry.name, entry.files, engine, with_names=with_names)
-        if result.job == "alignments":
-            with engine.job(result.job) as job:
-                return summarise(summaries(result), job)
-        datasets = [self._held.get(own) or open_packed(own, *own.outputs) for own in result.origins]
+            keeps = Keeps.BASES if self._entry.products.keys() <= {"counts", "contigs"} else entry.keeps
+            hosts = [Folder(own.paths[0].parent, "host") for own in result.origins]
+            return pipelines.pack(entry.name, entry.files, engine, pipelines.Packing(keeps, hosts))
+        datasets = [
+            self._held.get(own) or open_packed(own, *own.outputs) for own in result.origins if own.is_packed
+        ]
         if result.name.rule == "merge":
             return pipelines.sort_table(datasets[0], settings, engine)
-        if result.name.rule == "align":
-            return pipelines.align(datasets[0], datasets[1], settings, [str(result.name.table)], engine)
-        from sortig.assembly.assembler import assemble
-
         with engine.job(result.job) as job:
-            return assemble(entry.name, datasets, settings, job, result.checkpoint)
+            return _run_job(result, datasets, settings, job)
 
     @contextmanager
     def _observe(self, entry: Entry, job: str, engine: Engine) -> Iterator[None]:
@@ -176,3 +176,36 @@ class Session:
         outcome = outcome_path(self._config.outdir, entry.name, job)
         with logged(outcome, outcome.with_suffix(".log"), engine):
             yield
+
+
+def _run_job(result: Result, datasets: list[Dataset], settings: Any, engine: Engine) -> Product:
+    """Each imports only its own stages."""
+    match result.name.rule:
+        case "host":
+            from sortig.mapping.host import prepare_host
+
+            return prepare_host(datasets[0], engine)
+        case "reads":
+            from sortig.mapping.cleaned import write_reads
+
+            return write_reads(datasets[0], settings["trim"], engine, paired=result.name.table == "paired")
+        case "map":
+            from sortig.mapping.sample import map_sample
+
+            return map_sample(datasets[0], datasets[1], settings["trim"], engine, with_bam=True)
+        case "depth":
+            from sortig.mapping.depth_table import join_depths
+
+            samples = {
+                str(own.name.member): Folder(own.paths[0].parent, "depth") for own in result.origins[1:]
+            }
+            return join_depths(datasets[0], samples, engine)
+        case "align":
+            from sortig.alignment.pipeline import Aligner
+
+            return Aligner(datasets[0], datasets[1], settings, engine).align()
+        case "alignments":
+            return summarise(summaries(result), engine)
+    from sortig.assembly.assembler import assemble
+
+    return assemble(result.entry.name, datasets, settings, engine, result.checkpoint)

@@ -21,6 +21,7 @@ from sortig.compute.device.lease import lease_gpu
 from sortig.compute.device.probe import Gpu, hide_faulty_gpus, no_gpu_error, usable_gpus
 from sortig.compute.limits import host_memory, usable_cores
 from sortig.compute.sizes import parse_size
+from sortig.compute.team import Abandoned, Team
 from sortig.compute.telemetry import MB, JobName, Recorder, log
 from sortig.errors import MachineError, OutOfMemoryError, SortigError
 
@@ -32,7 +33,17 @@ Result = TypeVar("Result")
 
 LEAST_WANTED = 256 * MB
 MOST_HALVINGS = 2
-CPU_BASES_PER_THREAD = {"compress": 500_000_000, "sort": 15_000_000, "assemble": 2_000_000, "map": 10_000_000}
+BASES_PER_GPU = 500_000_000
+"""Below this a further GPU costs more in start-up than it saves."""
+CPU_BASES_PER_THREAD = {
+    "compress": 500_000_000,
+    "sort": 15_000_000,
+    "assemble": 2_000_000,
+    "map": 10_000_000,
+    "host": 20_000_000,
+    "reads": 50_000_000,
+    "align": 400_000,
+}
 """What one thread does in the time that it takes to open a GPU and to close it."""
 
 
@@ -61,6 +72,8 @@ class Engine:
         """Its share of the host memory, while other jobs of this process run beside it."""
         self.halvings = 0
         """How often blocks, and the parts that a graph is worked on in, are halved to save memory."""
+        self.gpu_numbers: Sequence[int] | None = None
+        """Which of the usable GPUs it leases. One that stands twice serves as two logical devices."""
         self.recorder = Recorder()
         self.observer: Callable[[str, Self], AbstractContextManager[Any]] = lambda *_: nullcontext()
         """Makes a context that is entered around each job, from the job's name and engine."""
@@ -115,7 +128,45 @@ class Engine:
         return pd.DataFrame(rows, columns=Recorder.TIMING_COLUMNS)
 
     def usable_gpus(self) -> list[Gpu]:
-        return [] if self.backend == "cpu" else usable_gpus()[: self.gpus]
+        found = [] if self.backend == "cpu" else usable_gpus()[: self.gpus]
+        return [found[number] for number in self.gpu_numbers] if found and self.gpu_numbers else found
+
+    def team_numbers(self, bases: int) -> Sequence[int]:
+        """The GPUs that share a job of this size. Two jobs could wait for each other's exclusive ones."""
+        shared = [number for number, gpu in enumerate(self.usable_gpus()) if not gpu.exclusive]
+        return self.gpu_numbers or shared[: bases // BASES_PER_GPU]
+
+    def run_as_team(self, work: Callable[[Device, Team], Result], wanted: int, bases: int) -> list[Result]:
+        """Run `work` on each GPU, with a thread for each. If memory runs out, one device does it all."""
+        if len(numbers := self.team_numbers(bases)) > 1:
+            team, threads = Team(len(numbers)), max(self.threads // len(numbers), 1)
+            engines = [
+                self.but(gpu_numbers=[number], threads=threads, recorder=Recorder()) for number in numbers
+            ]
+            engines[0].recorder = self.recorder
+
+            def serve(engine: Self) -> Result:
+                try:
+                    with engine.device(wanted) as device:
+                        return work(device, team)
+                except BaseException:
+                    team.fail()
+                    raise
+
+            try:
+                with ThreadPoolExecutor(team.size) as pool:
+                    others = [pool.submit(serve, engine) for engine in engines[1:]]
+                    try:
+                        return [serve(engines[0]), *(other.result() for other in others)]
+                    except Abandoned:
+                        failures = filter(None, (other.exception() for other in others))
+                        raise min(failures, key=lambda own: isinstance(own, Abandoned)) from None
+            except OutOfMemoryError as error:
+                log.warning(f"{str(error).partition(';')[0]}; going on with one GPU")
+            finally:
+                for number, engine in enumerate(engines[1:], 1):
+                    self.recorder.add_stages(engine.recorder, f"gpu{number}")
+        return [self.run(lambda device: work(device, Team()), wanted)]
 
     def for_job(self, rule: str, bases: int) -> Self:
         """With `auto`, a job too small to repay a GPU's context takes the CPU, unless there is a context."""

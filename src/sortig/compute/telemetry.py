@@ -5,7 +5,7 @@ import resource
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from typing import Any, NamedTuple, Protocol
 
@@ -20,12 +20,12 @@ MB = 2**20
 PROGRESS_SECONDS = 5.0
 
 
-def log_to_terminal(prefix: str) -> None:
+def log_to_terminal(prefix: str, least: int = logging.INFO) -> None:
     """For sortig's own processes."""
 
     def name_level(record: logging.LogRecord) -> bool:
         record.kind = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        return record.levelno >= logging.INFO
+        return record.levelno >= least
 
     terminal = logging.StreamHandler()
     terminal.addFilter(name_level)
@@ -117,6 +117,11 @@ class Recorder:
             self._open.pop()
             row.seconds += time.perf_counter() - self._started.pop()
             row.host_peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    def add_stages(self, other: "Recorder", parent: str) -> None:
+        self.stages |= {
+            f"{parent}/{path}": replace(row, stage=f"{parent}/{path}") for path, row in other.stages.items()
+        }
 
     def warn(self, message: str) -> None:
         """Log a warning about the result, and keep it with the result for `datasets.tsv`."""

@@ -41,6 +41,11 @@ class Groups:
                     )
         return [name for name, labels in self._labels.items() if study in labels]
 
+    def undeclared(self) -> list[str]:
+        """The labels that are no study."""
+        labels = (label for own in self._labels.values() for label in sorted(own))
+        return [label for label in dict.fromkeys(labels) if label not in self._studies]
+
     def why_in_none(self, name: str) -> tuple[str, str]:
         """The study that the row comes nearest to, and the reason that it joins none."""
         labels = self._labels[name]

@@ -12,8 +12,11 @@ from sortig.errors import SortigError
 from sortig.io.inputs import InputFile, Role
 
 MATE_TAGS = {"1": "2", "F": "R", "f": "r", "fwd": "rev", "FWD": "REV", "forward": "reverse", "left": "right"}
-EXTENSIONS = re.compile(r"(\.(f(ast|n|s)?[aq]|fas|ffn|seq|txt|2bit))?(\.(b?gz|bz2|xz|zst))?$", re.IGNORECASE)
+EXTENSIONS = re.compile(
+    r"(\.(f(ast|n|s)?[aq]|fas|ffn|seq|txt|2bit|u?bam))?(\.(b?gz|bz2|xz|zst))?$", re.IGNORECASE
+)
 WILDCARD = re.compile(r"[*?[]")
+STANDARD_INPUT = "/dev/stdin"
 OWN_STREAM = re.compile(r"-|/dev/stdin|/(dev|proc/self)/fd/\d+")
 """What only the process that the user started can read."""
 
@@ -24,8 +27,13 @@ class Match(NamedTuple):
     """The path below the folder that the glob starts in."""
 
 
-def list_files(given: Mapping[Role, Sequence[str]]) -> list[InputFile]:
+def list_files(given: Mapping[Role, Sequence[str]], *, allows_pipes: bool = False) -> list[InputFile]:
     """In the order given, which is the order of positions."""
+    for text in (text for texts in given.values() for text in texts if not allows_pipes):
+        if OWN_STREAM.fullmatch(text):
+            raise SortigError(
+                f"{text}: is a pipe or standard input, which a job cannot read; save it to a file"
+            )
     r1, r2 = expand_mates(given.get("r1", []), given.get("r2", []))
     if same := next((first for first, second in zip(r1, r2, strict=True) if first == second), None):
         raise SortigError(f"r1 and r2 are both {same}; put pairs in one file under interleaved")
@@ -38,7 +46,7 @@ def list_files(given: Mapping[Role, Sequence[str]]) -> list[InputFile]:
 
 def default_name(files: Sequence[InputFile]) -> str:
     """The first file's name, less its extensions, its mate's tag and what a name may not hold."""
-    name = os.path.basename(files[0].path)
+    name = "pipe" if OWN_STREAM.fullmatch(files[0].path) else os.path.basename(files[0].path)
     mate = next((os.path.basename(file.path) for file in files if file.role == "r2"), "")
     if (at := dict(mate_names(name)).get(mate)) is not None:
         name = re.sub(r"([._-](R|r|read)?|R|^r)$", "", name[:at]) or name
@@ -49,10 +57,6 @@ def default_name(files: Sequence[InputFile]) -> str:
 
 def _matches(text: str) -> list[Match]:
     """Sorted. Empty if a file has that very name, or if nothing matches."""
-    if OWN_STREAM.fullmatch(text):
-        raise SortigError(
-            f"{text}: is a pipe or standard input, which cannot be read twice; save it to a file"
-        )
     path = Path(os.path.expanduser(text))
     if os.path.lexists(path) or not WILDCARD.search(text):
         return []
@@ -63,7 +67,7 @@ def _matches(text: str) -> list[Match]:
 
 
 def _as_written(text: str) -> list[Match]:
-    path = Path(os.path.expanduser(text))
+    path = Path(STANDARD_INPUT if text == "-" else os.path.expanduser(text))
     return [Match(str(path), path.name)]
 
 

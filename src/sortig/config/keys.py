@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from sortig.alignment.scores_file import MAX_THRESHOLD
+from sortig.alignment.scores_file import MAX_SCORE, MAX_THRESHOLD
 from sortig.sort.table import MAX_K, NAMED_SEEDS
 
 Key = dict[str, Any]
@@ -35,22 +35,43 @@ _TRUE: Key = {"title": "true or false", "type": "boolean", "default": True}
 _PATH: Key = {"title": "a path", "type": "string", "pattern": r"^[^\x00]+$"}
 PATH_KEYS = ("files", "r1", "r2", "interleaved")
 _THRESHOLDS = ("xdrop", "ydrop", "hspthresh", "gappedthresh")
+_FORMATS = (
+    "paf",
+    "paf:wfmash",
+    "paf:minimap2",
+    "maf",
+    "maf-",
+    "axt",
+    "axt+",
+    "segments",
+    "general",
+    "general-",
+)
 
+PRODUCTS: dict[Kind, tuple[str, ...]] = {
+    "dataset": ("contigs", "counts", "histogram", "index", "reads", "unitigs"),
+    "study": ("alignment", "bam", "contigs", "depth", "distances"),
+}
 RUN_KEYS: dict[str, Key] = {
     "outdir": _PATH | {"default": "results"},
     "tmpdir": _PATH,
     "backend": _one_of("auto", "gpu", "cpu", default="auto"),
     "gpus": _word_or_number("all"),
     "gpu_memory": {"title": "auto, or a size such as 8GB", "type": "string", "default": "auto"},
+    "group_products": _list(
+        "one or more of a study's products", {"type": "string", "enum": list(PRODUCTS["study"])}
+    ),
     "samples": _PATH | {"title": "the path of a sample sheet"},
 }
 ENTRY_KEYS: dict[Kind, dict[str, Key]] = {
     "dataset": {
         **dict.fromkeys(PATH_KEYS, _list("a path or a list of paths", _PATH, default=[])),
+        "host": _list("a dataset's name, or a list of them", {"type": "string"}, default=[]),
         "shards": _word_or_number("auto", 1024),
     },
     "study": {
         "datasets": _list("a list of one or more datasets' names", {"type": "string"}, minItems=1),
+        "coassemble": _TRUE,
         "target": {"title": "the name of a dataset or a study", "type": "string"},
     },
 }
@@ -81,7 +102,26 @@ PRODUCT_KEYS: dict[str, Key] = {
         "pattern": "^([!#-)+-<>-~][!-~]*)?$",
         "default": "",
     },
-    "alignment_format": _one_of("paf", "maf", "axt", "segments", default="paf"),
+    "alignment_format": {
+        "title": f"{', '.join(_FORMATS)}, or general:FIELDS",
+        "anyOf": [_one_of(*_FORMATS), {"type": "string", "pattern": "^general-?:."}],
+        "default": "paf",
+    },
+    "inner": _number(0, MAX_THRESHOLD, default=0),
+    "gap": _list(
+        "two numbers: the costs of opening a gap and of extending it",
+        _number(0, MAX_SCORE),
+        minItems=2,
+        maxItems=2,
+    ),
+    "strand": _one_of("both", "plus", "minus", default="both"),
+    "ambiguous": {
+        "title": "n or iupac, then perhaps a penalty, or a reward and a penalty, as in iupac,100,100",
+        "type": "string",
+        "pattern": "^([nN]|iupac|IUPAC)(,[0-9]{1,4}){0,2}$",
+    },
+    "queryhspbest": _number(1),
+    "self": _TRUE | {"default": False},
     "transition": _TRUE,
     "gapped": _TRUE,
     **dict.fromkeys(_THRESHOLDS, _number(1, MAX_THRESHOLD)),
@@ -89,21 +129,33 @@ PRODUCT_KEYS: dict[str, Key] = {
 }
 
 SHAPED_BY: dict[str, tuple[str, ...]] = {
-    "alignment": ("alignment_format", "seed", "step", "transition", "gapped", *_THRESHOLDS, "scores"),
+    "alignment": (
+        "alignment_format",
+        "seed",
+        "step",
+        "transition",
+        "gapped",
+        *_THRESHOLDS,
+        "scores",
+        "inner",
+        "gap",
+        "strand",
+        "ambiguous",
+        "queryhspbest",
+        "self",
+    ),
     "contigs": (
         *("assembly_min_count", "k_list", "min_contig_length", "min_contig_depth"),
         *("trim", "variants", "contig_prefix"),
     ),
     "counts": ("k", "min_count", "canonical"),
     "depth": ("trim",),
+    "bam": ("trim",),
+    "reads": ("trim",),
     "distances": ("k", "min_count"),
     "histogram": ("k", "canonical"),
     "index": ("k", "seed", "step", "softmask"),
     "unitigs": ("k", "min_count"),
-}
-PRODUCTS: dict[Kind, tuple[str, ...]] = {
-    "dataset": ("contigs", "counts", "histogram", "index", "unitigs"),
-    "study": ("alignment", "contigs", "depth", "distances"),
 }
 
 

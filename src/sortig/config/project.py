@@ -14,7 +14,7 @@ from sortig.config.schema import NEAR_MISS, SECTIONS, Schema, check_name, neares
 from sortig.config.settings import stage_settings
 from sortig.config.sheet import Sheet, read_sheet
 from sortig.errors import SortigError
-from sortig.io.inputs import InputFile, Role
+from sortig.io.inputs import InputFile, Keeps, Role
 
 
 @dataclass(eq=False)
@@ -33,6 +33,9 @@ class Entry:
     members: list["Entry"] = field(default_factory=list)
     target: str | None = None
     """The name of the entry that a study's members are mapped or aligned to."""
+    hosts: list[str] = field(default_factory=list)
+    """The datasets whose reads are removed from this one."""
+    keeps: Keeps = Keeps.NAMES
     min_count: int | None = None
     """A dataset's own, which holds in `distances` whatever the study's."""
     may_be_blank: bool = False
@@ -58,7 +61,7 @@ class Config:
     """The datasets, then the studies."""
 
 
-def load_config(config: Mapping[str, Any], *, is_shared: bool = False) -> Config:
+def load_config(config: Mapping[str, Any], *, is_shared: bool = False, is_command: bool = False) -> Config:
     """Check all that can be checked without opening a sequence file. A shared config has others' keys too."""
     schema = Schema()
     own_keys = (key for key in config if not is_shared or nearest(str(key), schema.top.keys, NEAR_MISS))
@@ -83,46 +86,79 @@ def load_config(config: Mapping[str, Any], *, is_shared: bool = False) -> Config
     gpu_memory = _gpu_memory(top["gpu_memory"])
 
     groups = Groups(sheet.lanes, studies)
+    if top["group_products"] and not any(cells for lanes in sheet.lanes.values() for _, cells in lanes):
+        raise SortigError("config: group_products needs a sample sheet with a group column")
+    undeclared = groups.undeclared() if top["group_products"] else []
+    studies |= {label: {"products": top["group_products"]} for label in undeclared}
     members = {name: _members(name, own, datasets, groups) for name, own in studies.items()}
     # A study and a dataset cannot share a folder. nf-core/mag names its groups so too.
-    folders = {name: f"group-{name}" if name in sheet.datasets else name for name in studies}
+    folders = {
+        name: check_name(f"group-{name}", f"the sheet's group {name!r}", "study")
+        if name in sheet.datasets or name in undeclared
+        else name
+        for name in studies
+    }
     _check_distinct([*datasets, *folders.values()])
     targets = {
         name: _target(name, top | own, [*datasets, *folders.values()]) for name, own in studies.items()
     }
     studied = {member for names in members.values() for member in names} | set(targets.values())
+    hosts = _hosts(datasets, top, set(targets.values()) - {name for own in members.values() for name in own})
+    genomes = {host for own in hosts.values() for host in own}
+    studied |= genomes
     strays = [name for name in sheet.datasets if studies and name not in studied]
     skipped = {name for name in strays if not (top | datasets[name])["products"]}
     entries = {
-        name: _dataset(name, top, given | own, own, required=name not in studied)
+        name: _dataset(
+            name,
+            top | ({"products": None} if name in genomes else {}),
+            given | own,
+            own,
+            name not in studied,
+            is_command,
+        )
         for name, own in datasets.items()
         if name not in skipped
     }
     for name, entry in entries.items():
-        entry.may_be_blank = len(entries) > 1 and name not in targets.values()
+        entry.may_be_blank = len(entries.keys() - genomes) > 1 and name not in {*targets.values(), *genomes}
+        entry.hosts = hosts[name]
+    holders = {}
     for name, own in studies.items():
         products = _products(name, "study", top | {"products": None} | own, required=True)
         own_members, folder = [entries[member] for member in members[name]], folders[name]
         entries[folder] = Entry(folder, "study", products, members=own_members, target=targets[name])
+        if not (top | own)["coassemble"] and "contigs" in products:
+            entries |= _one_for_each_member(entries.pop(folder), datasets)
+        for member in own_members if "bam" in products else ():
+            member.keeps = Keeps.TEXT
+        holders[name] = folder if folder in entries else [*entries][-1]
+    for entry in entries.values():
+        if entry.target and entry.target not in entries:
+            raise SortigError(
+                f"study {entry.name}: its target {entry.target} is not coassembled; name one of its members"
+            )
     _mark_short_reads(entries.values())
     has_groups = not all(own.get("datasets") for own in studies.values())
     for name in (name for name in strays if has_groups or name in skipped):
         study, cause = groups.why_in_none(name)
         fate = "is skipped" if name in skipped else "is in no study"
-        entries[folders[study]].warnings.append(f"sample {name} {fate}: {cause}")
+        entries[holders[study]].warnings.append(f"sample {name} {fate}: {cause}")
     if names := ", ".join(sheet.long_reads_only):
         [*entries.values()][-1].warnings.append(f"samples with long reads only are skipped: {names}")
     gpus = None if top["gpus"] == "all" else top["gpus"]
     return Config(outdir, tmpdir, top["backend"], gpus, gpu_memory, entries)
 
 
-def _dataset(name: str, top: Settings, given: Settings, own: Settings, *, required: bool) -> Entry:
+def _dataset(
+    name: str, top: Settings, given: Settings, own: Settings, required: bool, allows_pipes: bool
+) -> Entry:
     """`given` holds the keys that are written, at the top or as its `own`, in their order."""
     settings, paths = top | own, {key: value for key, value in given.items() if key in PATH_KEYS}
     settings |= {"min_count": 1} if settings["min_count"] == "auto" else {}
     entry = Entry(name, "dataset", _products(name, "dataset", settings, required=required))
     try:
-        entry.files = list_files(cast(dict[Role, list[str]], paths))
+        entry.files = list_files(cast(dict[Role, list[str]], paths), allows_pipes=allows_pipes)
     except SortigError as error:
         raise SortigError(f"dataset {name}: {error}") from None
     if len({file.path for file in entry.files}) < len(entry.files):
@@ -130,7 +166,49 @@ def _dataset(name: str, top: Settings, given: Settings, own: Settings, *, requir
     entry.patterns = [pattern for patterns in paths.values() for pattern in patterns]
     entry.shards = None if settings["shards"] == "auto" else settings["shards"]
     entry.min_count = own.get("min_count")
+    entry.keeps = Keeps.TEXT if "reads" in entry.products else Keeps.NAMES
     return entry
+
+
+def _hosts(
+    datasets: dict[str, Settings], top: Settings, references: Collection[str | None]
+) -> dict[str, list[str]]:
+    """Each dataset's. Neither a host nor a target that is used as it is takes those at the top."""
+    named = {host for own in (top, *datasets.values()) for host in own.get("host", ())}
+    found = {}
+    for name, own in datasets.items():
+        is_genome = name in named or (name in references and "contigs" not in ((top | own)["products"] or ()))
+        found[name] = list(dict.fromkeys(own.get("host", [] if is_genome else top["host"])))
+        for host in found[name]:
+            if host not in datasets:
+                advice = _hint(host, datasets) or "; list its genome under datasets, and give that name"
+                raise SortigError(f"dataset {name}: host {host!r} is no dataset of the config{advice}")
+            if name in named:
+                raise SortigError(f"dataset {name}: is a host, so it can have none of its own")
+            if any(datasets[host].get(role) for role in ("r1", "interleaved")):
+                raise SortigError(f"dataset {name}: its host {host} holds reads, but a host must be a genome")
+    return found
+
+
+def _one_for_each_member(study: Entry, datasets: dict[str, Settings]) -> dict[str, Entry]:
+    """Each member makes its own contigs, and is the target of a study in a folder of its name."""
+    study.products = dict(study.products)
+    assembled = study.products.pop("contigs")
+    on_contigs = () if study.target not in (None, study.name) else ("alignment", "bam", "depth")
+    products = {name: study.products[name] for name in on_contigs if name in study.products}
+    study.products = {name: keys for name, keys in study.products.items() if name not in products}
+    found = {study.name: study} if study.products else {}
+    for member in study.members:
+        keys = assembled | {key: value for key, value in datasets[member.name].items() if key in assembled}
+        if member.products.setdefault("contigs", keys) != keys:
+            raise SortigError(
+                f"study {study.name}: its member {member.name} is also assembled with other settings; "
+                "give those keys to the member, or at the top"
+            )
+        if products:
+            name = f"{study.name}/{member.name}"
+            found[name] = Entry(name, "study", products, members=study.members, target=member.name)
+    return found
 
 
 def _mark_short_reads(entries: Collection[Entry]) -> None:
@@ -207,6 +285,8 @@ def _products(name: str, kind: Kind, settings: Settings, *, required: bool) -> d
             f"{kind} {name}: has no products; set them to one or more of {', '.join(PRODUCTS[kind])}"
         )
     wanted = set(settings["products"] or ())
+    if "bam" in wanted:
+        wanted.add("depth")
     if wanted & {"depth", "alignment"} and settings["target"] in (None, name):
         wanted.add("contigs")
     products = {product: {key: settings[key] for key in SHAPED_BY[product]} for product in sorted(wanted)}

@@ -64,7 +64,23 @@ def _alignment(keys: Settings) -> AlignmentSettings:
     given |= {"step": keys["step"]} if keys["step"] > 1 else {}
     given |= {"seed": NAMED_SEEDS.get(keys["seed"], keys["seed"])} if keys["seed"] else {}
     gapped = keys["gapped"] and keys["alignment_format"] != "segments"
-    own = AlignmentSettings(transition=keys["transition"], gapped=gapped, **given)
+    given |= dict(zip(("gap_open", "gap_extend"), keys["gap"] or (), strict=False))
+    given |= {key: keys[key] for key in ("inner", "strand", "queryhspbest") if keys[key]}
+    if keys["ambiguous"]:
+        given["ambiguous"] = (0, 0, *map(int, keys["ambiguous"].split(",")[1:]))[-2:]
+    form = keys["alignment_format"]
+    own = AlignmentSettings(
+        transition=keys["transition"], gapped=gapped, is_self=keys["self"], form=form, **given
+    )
+    if own.inner and not gapped:
+        raise SortigError("inner searches between gapped alignments, so it needs gapped extension")
+    if not own.gap_extend:
+        raise SortigError("gap: extending a gap must cost 1 or more")
+    if form.startswith("general"):
+        from sortig.alignment.figures import FIELDS, fields_of
+
+        if unknown := [name for name in fields_of(form) if name not in FIELDS]:
+            raise SortigError(f"the general format has no field {unknown[0]!r}; it has {', '.join(FIELDS)}")
     derived: dict[str, Any] = {
         "xdrop": XDROP_IN_MATCHES * own.matrix[0],
         "ydrop": own.gap_open + YDROP_IN_GAP_BASES * own.gap_extend,

@@ -3,9 +3,11 @@
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from sortig.compute.device.probe import Gpu
+from sortig.compute.engine import BASES_PER_GPU
 from sortig.io.inputs import COMPRESSED
 
 GBP = 10**9
@@ -16,8 +18,7 @@ BASES_PER_CORE = 250_000_000
 MIN_BASES_PER_THREAD = 250_000
 CLUSTER_THREADS = 16
 CLUSTER_BASES_PER_THREAD = 25_000_000
-BASES_PER_SHARD = 500_000_000
-"""Below this a further shard costs more in start-up than it saves."""
+BASES_PER_BUDGET_BYTE = 1.5
 BLOCK_MB, BLOCK_MB_PER_GBP = 8000, 40_000
 """What the CPU backend takes for its blocks: at most, and for a small input."""
 BASE_MINUTES = 15
@@ -40,13 +41,16 @@ class Cost(NamedTuple):
         return (BASE_MINUTES + math.ceil(self.minutes_per_gbp * bases / GBP)) << (attempt - 1)
 
 
+HOST_COST = Cost(4000, 2500, 3)
+
+
 def guess_bases(path: str) -> int:
     """From the file's size and name, without opening it. A wrong guess costs time, never a result."""
     if not os.path.exists(path):
         return UNKNOWN_FILE_BASES
     size, name = os.path.getsize(path), os.path.basename(path).lower()
-    text = size * 4 if name.endswith(COMPRESSED) else size
-    return text // 2 if re.search(r"\.f(ast)?q\b", name) else text
+    text = size * 4 if name.endswith((*COMPRESSED, ".bam")) else size
+    return text // 2 if re.search(r"\.(f(ast)?q|bam)\b", name) else text
 
 
 def repays_gpu_reading(paths: Iterable[str], threads: int) -> bool:
@@ -57,7 +61,17 @@ def repays_gpu_reading(paths: Iterable[str], threads: int) -> bool:
 
 
 def auto_shards(bases: int, gpus: int) -> int:
-    return max(1, min(gpus, bases // BASES_PER_SHARD))
+    return max(1, min(gpus, bases // BASES_PER_GPU))
+
+
+def local_shards(bases: int, gpus: Sequence[Gpu], limit: int | None) -> int:
+    """One job drives a machine's GPUs together, if each can hold the reference and none is exclusive."""
+    budgets = (0 if gpu.exclusive else min(gpu.total, limit or gpu.total) for gpu in gpus)
+    return (
+        1
+        if all(bases <= BASES_PER_BUDGET_BYTE * budget for budget in budgets)
+        else auto_shards(bases, len(gpus))
+    )
 
 
 def dataset_cores(bases: int, waiting_bases: int, cores: int) -> int:

@@ -29,14 +29,15 @@ class CountsOutput:
     """Counts are written as uint32; the few that need more are noted, and `merge` then widens the file."""
 
     def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None:
-        self._device, self._table = windows.device, windows.table
-        self._kmers = files.enter_context(ArrayWriter(folder / "kmers.npy", np.uint64, self._table.key_words))
+        self._kmers = files.enter_context(
+            ArrayWriter(folder / "kmers.npy", np.uint64, windows.table.key_words)
+        )
         self._counts = files.enter_context(ArrayWriter(folder / "counts.npy", np.uint32))
         self._histogram: Counter[int] = Counter()
         self._wide_counts: list[tuple[int, int]] = []
 
-    def add(self, block: Block) -> None:
-        device, table, padding = self._device, self._table, padding_bits(self._table)
+    def add(self, block: Block, windows: Windows) -> None:
+        device, table, padding = windows.device, windows.table, padding_bits(windows.table)
         keys, counts = count_block(device, table, block, self._histogram)
         # No sorted block is this large, so it is one key.
         if len(counts) and block.items >= 2**32:

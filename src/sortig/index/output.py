@@ -38,45 +38,45 @@ class IndexOutput:
     """Writes a shard's positions in sorted order, and the first row of each bucket that starts in it."""
 
     def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None:
-        self._windows, self._capacity, size = windows, windows.capacity, windows.reference.size
+        size = windows.reference.size
         self._bucket_bases = bucket_bases(windows.table, size)
         self._positions = files.enter_context(ArrayWriter(folder / "permutation.npy", position_dtype(size)))
         self._buckets = files.enter_context(ArrayWriter(folder / "buckets.npy", bucket_dtype(size)))
 
-    def add(self, block: Block) -> None:
-        device, size = self._windows.device, block.items * self._positions.dtype.itemsize
+    def add(self, block: Block, windows: Windows) -> None:
+        device, size = windows.device, block.items * self._positions.dtype.itemsize
         with device.recorder.stage("write", items=block.items, bytes=size):
-            self._add_buckets(block)
+            self._add_buckets(block, windows)
             if block.positions is None:
-                self._stream_one_key(block)
+                self._stream_one_key(block, windows)
             else:
                 self._positions.append(device, block.positions)
 
     def facts(self) -> dict[str, Any]:
         return {}
 
-    def _add_buckets(self, block: Block) -> None:
-        device, table = self._windows.device, self._windows.table
+    def _add_buckets(self, block: Block, windows: Windows) -> None:
+        device, table = windows.device, windows.table
         keys_per_bucket = 4 ** (table.key_bases - self._bucket_bases)
         first, end = -(-block.keys.low // keys_per_bucket), block.keys.high // keys_per_bucket + 1
         words = device.empty(0, np.uint64) if block.rows is None else block.rows.data[: block.items]
         order = device.empty(0, np.uint32) if block.order is None else block.order
         leads, first_row = by_row(words, 1), self._positions.rows
-        for start in range(first, end, self._capacity):
-            out = device.empty(min(self._capacity, end - start), self._buckets.dtype)
+        for start in range(first, end, windows.capacity):
+            out = device.empty(min(windows.capacity, end - start), self._buckets.dtype)
             device.run(_find_buckets, len(out), start, self._bucket_bases, leads, order, first_row, out)
             self._buckets.append(device, out)
 
-    def _stream_one_key(self, block: Block) -> None:
+    def _stream_one_key(self, block: Block, windows: Windows) -> None:
         """The windows of one key are found in order of position, which is their sorted order."""
-        if not (capacity := min(self._capacity, block.items)):
+        if not (capacity := min(windows.capacity, block.items)):
             return
-        device = self._windows.device
+        device = windows.device
         no_keys = by_row(device.empty(0, np.uint64), 1)
         rows = Extracted(no_keys, device.empty(capacity, self._positions.dtype), capacity)
-        for choice in self._windows.choices(block.keys):
+        for choice in windows.choices(block.keys):
             for done in range(0, choice.items, capacity):
-                self._windows.write(choice, -done, rows)
+                windows.write(choice, -done, rows)
                 self._positions.append(device, rows.positions[: choice.items - done])
 
 

@@ -12,7 +12,8 @@ from sortig.index import matches
 from sortig.index.matches import POSITION_BITS, Heads, Hits, Probes, Ranges, Resident
 from sortig.index.stored import StoredIndex
 from sortig.sequence.letters import ANY_CASE
-from sortig.sequence.packer import pack_letters
+from sortig.sequence.packed import SPARE_WORDS
+from sortig.sequence.packer import pack_characters
 
 MIN_WORK_BYTES = 1 << 18
 MAX_WORK_BYTES = 1 << 30
@@ -82,7 +83,8 @@ class Search:
 
     def _make_probes(self, text: np.ndarray, bounds: np.ndarray, first_query: int) -> Probes:
         device, queries = self._device, len(bounds) - 1
-        bases = pack_letters(device, text)[0]
+        padded = np.pad(text, (0, 64 * SPARE_WORDS - len(text) % 64))
+        bases = pack_characters(device, device.upload(padded.view(np.uint64)))[0]
         starts, lengths = (device.empty(2 * queries, np.int64) for _ in range(2))
         probes = Probes(bases, starts, lengths, first_query)
         device.run(matches.place_probes, queries, *map(device.upload, (text, ANY_CASE, bounds)), probes)

@@ -39,7 +39,6 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
 
     def __init__(self, path: Path, dtype: DTypeLike, columns: int | None = None) -> None:
         self._path, self.dtype, self._columns = path, np.dtype(dtype), columns
-        path.parent.mkdir(exist_ok=True)
         self._header_bytes = HEADER_BYTES if path.suffix == ".npy" else 0
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         self._end = max(os.fstat(self._descriptor).st_size, self._header_bytes)

@@ -34,14 +34,15 @@ GRAMMAR_WORDS = len(Grammar.FIELDS)
 
 
 class Chunk:
-    """Buffers that are used over and over. `bases`, `names` and `starts` hold what the parser made."""
+    """Buffers that are used over and over. `bases` and the next three hold what the parser made."""
 
-    def __init__(self, number: int, size: int) -> None:
+    def __init__(self, number: int, size: int, keeps_text: bool) -> None:
         self.number = number
         self.buffer = np.empty(size, np.uint8)
         self.text = self.buffer[:0]
-        self._out = parser.Parsed(*(np.empty(size, dtype) for dtype in (np.uint8, np.uint8, np.int64)))
-        self.bases, self.names, self.starts = self._out
+        arrays = (np.empty(size, dtype) for dtype in (np.uint8, np.uint8, np.int64))
+        self._out = parser.Parsed._make([*arrays, np.empty(size * keeps_text, np.uint8)])
+        self.bases, self.names, self.starts, self.qualities = self._out
         self.crc = (0, 0)
         """The CRC-32 and the size of its part of a plain file."""
         self.in_use: Future[None] | None = None
@@ -74,11 +75,11 @@ class Chunk:
         at, out = self._guessed_at, self._out
         state.words[GRAMMAR_WORDS:] = 0
         self._parse(0, at, state)
-        first = [0, 0, 0]
+        first = [0, 0, 0, 0]
         if state.fault or state.words[:GRAMMAR_WORDS].tolist() != self._guessed:
             self._parse(at, len(self.text), state)
         else:
-            sizes = [state.bases, state.names, state.records]
+            sizes = [state.bases, state.names, state.records, state.qualities]
             first = [at - size for size in sizes]
             out.starts[: state.records] += first[0]
             for array, size in zip(out, sizes, strict=True):
@@ -89,6 +90,7 @@ class Chunk:
         self.names = out.names[first[1] : state.names]
         self.starts = out.starts[first[2] : state.records]
         self.starts -= first[0]
+        self.qualities = out.qualities[first[3] : state.qualities]
 
     def _parse(self, start: int, stop: int, state: ParserState) -> None:
         call(parser.parse, self.text, start, stop, state, self._out, self._flags)
@@ -97,9 +99,18 @@ class Chunk:
 class ChunkReader:
     """Yields a file's chunks in order. While one is out, the totals are those of the chunks before it."""
 
-    def __init__(self, path: Path | str, pool: Executor, threads: int, text: Text | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | str,
+        pool: Executor,
+        threads: int,
+        text: Text | None = None,
+        keeps_text: bool = False,
+    ) -> None:
         """With a `text`, `path` only names it in errors."""
         self._path, self._pool, self._threads, self._text = path, pool, threads, text
+        self._keeps_text, self.is_fastq = keeps_text, False
+        self.lone_reads: int | None = None
         self.crc: int | None = None
         """The CRC-32 of a plain file, summed while its chunks are in the cache."""
         self._state = ParserState()
@@ -154,6 +165,7 @@ class ChunkReader:
             self.records += len(chunk.starts)
         if cause := faults.describe_end(self._state):
             raise self._error(cause)
+        self.is_fastq, self.lone_reads = self._state.format == parser.FASTQ, text.lone_reads
         if text.lacks_end_block:
             self.warnings.append(end_block_warning(self._path, self.records))
 
@@ -169,7 +181,7 @@ class ChunkReader:
                     free.append(ahead.popleft().result())
                     yield free[-1]
                 if not free:
-                    made.append(Chunk(len(made), CHUNK_BYTES))
+                    made.append(Chunk(len(made), CHUNK_BYTES, self._keeps_text))
                     free.append(made[-1])
                 chunk = free.pop(0)
                 fetch, form = text.claim(chunk.buffer), self._state.format
@@ -193,4 +205,5 @@ class ChunkReader:
                 "and comment lines before it with '#' or ';'"
             )
         name = self._last_names.removesuffix(b"\n").rpartition(b"\n")[2].decode(errors="replace")
+        name = next(iter(name.split()), "")
         return SortigError(f"{self._path}: record {self.records:,} ({name!r}) {cause}")

@@ -5,6 +5,7 @@ The libraries' own file classes take a damaged later member of bzip2 or xz for t
 
 import re
 import sys
+import zlib
 from collections.abc import Generator
 from io import BufferedReader
 from typing import Any
@@ -39,6 +40,18 @@ def corrupt(compression: str, cause: object) -> CompressionError:
 
 def compression_of(start: bytes) -> str | None:
     return next((name for name, magic in _MAGIC.items() if re.match(magic, start)), None)
+
+
+def first_text(start: bytes, size: int) -> bytes | None:
+    """Up to so many bytes of a plain or gzipped file that starts so. None if the gzip is corrupt."""
+    try:
+        return (
+            zlib.decompressobj(31).decompress(start, size)
+            if compression_of(start) == "gzip"
+            else start[:size]
+        )
+    except zlib.error:
+        return None
 
 
 def is_bgzf(header: bytes) -> bool:

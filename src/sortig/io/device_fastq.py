@@ -23,12 +23,25 @@ from sortig.compute.kernel.language import (
 )
 from sortig.compute.kernel.structs import Struct
 from sortig.io.device_text import Unusual
-from sortig.io.parser import ASCII, CR, FASTQ, FIRST, LF, MAX_TITLE_BYTES, PLUS, A, is_allowed, is_blank
+from sortig.io.inputs import Keeps
+from sortig.io.parser import (
+    ASCII,
+    CR,
+    EACH_BYTE,
+    FASTQ,
+    FIRST,
+    LF,
+    MAX_TITLE_BYTES,
+    PLUS,
+    SPACE,
+    A,
+    is_allowed,
+    is_blank,
+)
 
 GROUP_BYTES = 64
 LEAST_BYTES_PER_LINE = 8
 """Shorter lines would take more memory than their text."""
-EACH_BYTE = 0x0101010101010101
 BASES = sum(1 << (letter & 31) for letter in b"ACGTU")
 
 
@@ -49,13 +62,14 @@ class Parsed(NamedTuple):
     starts: Array
     """Among the file's bases."""
     names: Array
+    qualities: Array
 
 
 class DeviceFastq:
     """The caller fills `incoming`. Before it lies what the last text held of an unfinished record."""
 
-    def __init__(self, device: Device, text_bytes: int, with_names: bool) -> None:
-        self._device, self._with_names = device, with_names
+    def __init__(self, device: Device, text_bytes: int, keeps: Keeps) -> None:
+        self._device, self._keeps = device, keeps
         self._headroom = text_bytes // (64 * GROUP_BYTES) * GROUP_BYTES
         self._text = device.empty((self._headroom + text_bytes) // 8 + GROUP_BYTES, np.uint64).view(np.uint8)
         self.incoming = self._text[self._headroom :][:text_bytes]
@@ -79,13 +93,16 @@ class DeviceFastq:
         lines = self._lines(end)
         count = (len(lines.ends) - 1) // 4
         lengths, name_lengths = device.empty(count, np.int32), device.empty(count, np.int32)
-        device.run(_measure_record, count, lines, lengths, name_lengths, self._tally)
+        device.run(
+            _measure_record, count, lines, self._keeps == Keeps.TEXT, lengths, name_lengths, self._tally
+        )
         self._refuse_unusual()
         starts, bases = device.offsets(lengths)
-        device.run(_copy_bases, count * device.lockstep, lines, starts, characters, self._tally)
+        qualities = device.empty(bases * (self._keeps == Keeps.TEXT), np.uint8)
+        device.run(_copy_bases, count * device.lockstep, lines, starts, characters, qualities, self._tally)
         device.run(_shift, count, self.bases, starts)
         names = device.empty(0, np.uint8)
-        if self._with_names:
+        if self._keeps:
             places, name_bytes = device.offsets(name_lengths)
             device.run(_copy_name, count, lines, places, names := device.empty(name_bytes, np.uint8))
         self._refuse_unusual()
@@ -93,7 +110,7 @@ class DeviceFastq:
             raise Unusual("a record is too long")
         self._left = device.download(self._text[done:end]).tobytes()
         self.records, self.bases = self.records + count, self.bases + bases
-        return Parsed(bases, starts[:count], names)
+        return Parsed(bases, starts[:count], names, qualities)
 
     def finish(self, parse: Callable[[int], None]) -> None:
         """The last line may lack its end, or be followed by blank ones."""
@@ -156,7 +173,9 @@ def _list_lines(group: int, words: U64, first: int, places: I64, ends: U32) -> N
 
 
 @kernel
-def _measure_record(record: int, lines: Lines, lengths: I32, name_lengths: I32, tally: Tally) -> None:
+def _measure_record(
+    record: int, lines: Lines, keeps_text: bool, lengths: I32, name_lengths: I32, tally: Tally
+) -> None:
     """For each record: check its form, and measure its sequence, and its name with a line end."""
     text, ends = lines.text, lines.ends[4 * record :]
     title, length = ends[0] + 1, ends[2] - ends[1] - 1
@@ -165,7 +184,7 @@ def _measure_record(record: int, lines: Lines, lengths: I32, name_lengths: I32, 
     if not is_sound or has_stray_blank or ends[1] - title > MAX_TITLE_BYTES:
         tally.is_unusual = 1
         return
-    end = title + 1
+    end = ends[1] if keeps_text else title + 1
     while end < ends[1] and not is_blank(text[end]):
         end += 1
     lengths[record], name_lengths[record] = length, end - title
@@ -174,7 +193,7 @@ def _measure_record(record: int, lines: Lines, lengths: I32, name_lengths: I32, 
 
 
 @kernel
-def _copy_bases(item: int, lines: Lines, starts: I64, characters: U8, tally: Tally) -> None:
+def _copy_bases(item: int, lines: Lines, starts: I64, characters: U8, qualities: U8, tally: Tally) -> None:
     """For each lane of each record: copy and check its share of the bases."""
     record, skipped = item // lane_count(), 0
     bases, out = lines.text[lines.ends[4 * record + 1] + 1 :], characters[starts[record] : starts[record + 1]]
@@ -185,6 +204,10 @@ def _copy_bases(item: int, lines: Lines, starts: I64, characters: U8, tally: Tal
             skipped += 1
             if not is_allowed(char):
                 tally.is_unusual = 1
+    for at in range(lane_number(), len(out) if len(qualities) else 0, lane_count()):
+        char = qualities[starts[record] + at] = lines.text[lines.ends[4 * record + 3] + 1 + at]
+        if not SPACE < char < ASCII:
+            tally.is_unusual = 1
     if skipped:
         atomic_add(tally.skipped, skipped)
 

@@ -11,7 +11,7 @@ HEAD_BYTES = 512
 CONTEXT_BYTES = 30
 
 _OTHER_FORMATS = (
-    (rb"BAM\x01", "BAM; convert it with `samtools fastq`"),
+    (rb"BAM\x01", "BAM in a second compression; decompress it once"),
     (rb"CRAM[\x01-\x04]", "CRAM; convert it with `samtools fastq`"),
     (rb"@(HD|SQ|RG|PG)\t[A-Z]{2}:", "SAM; convert it with `samtools fastq`"),
     (rb"NCBI\.sra", "an SRA archive; convert it with `fasterq-dump`"),

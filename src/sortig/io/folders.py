@@ -1,5 +1,6 @@
 """Folders of results: written whole or not at all, and checked against their manifest when opened."""
 
+import filecmp
 import json
 import os
 import shutil
@@ -124,6 +125,14 @@ class Folder:
         """Up to `count` values of a file without a header."""
         return np.fromfile(self / name, dtype, count, offset=first * np.dtype(dtype).itemsize)
 
+    def size(self, name: str) -> int:
+        return (self / name).stat().st_size
+
+    def view(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
+        """Exactly `count` values, mapped."""
+        offset = first * np.dtype(dtype).itemsize
+        return np.asarray(np.memmap(self / name, dtype, "r", offset, count) if count else np.empty(0, dtype))
+
     def array(self, name: str, dtypes: tuple[str, ...], *shape: int | None) -> np.ndarray:
         """Map an array. None in `shape` stands for any length."""
         try:
@@ -163,6 +172,8 @@ class Product:
         # Text files have no manifest. An earlier result shows by the header of the table that came with them.
         if not any(_header(path) == _header(files[path]) for path in files if path.name in OWN_TABLES):
             for path in filter(os.path.lexists, files.keys() - earlier):
+                if path.is_file() and filecmp.cmp(path, files[path], shallow=False):
+                    continue
                 raise SortigError(f"{path}: was not made by sortig; move it away, or save to another folder")
         with publishing(files, copy=True, sync=True):
             for path in earlier:

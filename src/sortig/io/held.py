@@ -1,6 +1,8 @@
 """A folder's arrays, held in host memory, where no later process needs them."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import DTypeLike
 from sortig.compute.device.base import Array, Device
 from sortig.io.arrays import ArrayWriter
 from sortig.io.folders import Folder
+from sortig.io.inputs import QUALITIES_FILE
+from sortig.io.records import NAMES_FILE, STARTS_FILE
 
 
 class HeldArray(AbstractContextManager["HeldArray"]):
@@ -57,8 +61,40 @@ class HeldFolder(Folder):
         return self._arrays[name].values
 
     def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
-        return self._arrays[name].values[first : first + count].copy()
+        return self.view(name, dtype, first, count).copy()
+
+    def size(self, name: str) -> int:
+        return self._arrays[name].values.nbytes
+
+    def view(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
+        return self._arrays[name].values[first : first + count]
 
 
 def writer(folder: Folder, name: str, dtype: DTypeLike) -> AbstractContextManager[ArrayWriter | HeldArray]:
     return folder.writer(name, dtype) if isinstance(folder, HeldFolder) else ArrayWriter(folder / name, dtype)
+
+
+def dataset_folders(parent: Path | None, files: int, held_bytes: int) -> tuple[Folder, Folder, list[Folder]]:
+    """For a reference, its records, and those of each file. Each held array has `held_bytes`."""
+    if held_bytes:
+        return HeldFolder(held_bytes), HeldFolder(0), [HeldFolder(held_bytes) for _ in range(files)]
+    reference, records = Folder.temporary(parent), Folder.temporary(parent)
+    for at in range(files):
+        (records / str(at)).mkdir()
+    return reference, records, [Folder(records / str(at)) for at in range(files)]
+
+
+@contextmanager
+def record_writers(
+    folder: Folder, keeps_text: bool
+) -> Iterator[Callable[[Device, Array, Array, Array], None]]:
+    """It appends some records' starts, names and qualities."""
+    with ExitStack() as stack:
+        files = [(STARTS_FILE, np.int64), (NAMES_FILE, np.uint8), *[(QUALITIES_FILE, np.uint8)] * keeps_text]
+        writers = [stack.enter_context(writer(folder, *own)) for own in files]
+
+        def append(device: Device, *arrays: Array) -> None:
+            for own, array in zip(writers, arrays, strict=False):
+                own.append(device, array)
+
+        yield append

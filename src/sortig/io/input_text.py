@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor
 from functools import partial
 from io import BufferedReader
@@ -11,7 +11,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sortig.io.compression import PIECE_BYTES, compression_of, decompress
+from sortig.io.bam_input import BamProgress, fastq_pieces
+from sortig.io.compression import PIECE_BYTES, compression_of, decompress, first_text
 from sortig.io.extents import read_at
 from sortig.io.twobit import BYTE_ORDERS, fasta_pieces
 
@@ -25,6 +26,9 @@ Fetch = Callable[[], int]
 class Text(Protocol):
     lacks_end_block: bool = False
     """Once all is claimed: whether it is BGZF without the empty block that shows it to be whole."""
+
+    lone_reads: int | None = None
+    """Once all is claimed, of a BAM file: the reads that do not lie beside their mate."""
 
     def claim(self, buffer: NDArray[np.uint8]) -> Fetch | None:
         """Set the next piece aside; None at the end. The result puts it into `buffer` and gives its size."""
@@ -62,7 +66,23 @@ class SerialText(Text):
         return (lambda: done) if done else None
 
 
+class BamText(SerialText):
+    def __init__(self, inflated: Text, buffer_bytes: int) -> None:
+        super().__init__(self._convert(inflated, np.empty(buffer_bytes, np.uint8)))
+
+    def _convert(self, inflated: Text, buffer: NDArray[np.uint8]) -> Generator[bytes, None, bool]:
+        pieces = (buffer[: fetch()] for fetch in iter(partial(inflated.claim, buffer), None))
+        yield from fastq_pieces(pieces, progress := BamProgress())
+        self.lone_reads = progress.lone_reads
+        return inflated.lacks_end_block
+
+
 def open_text(file: BufferedReader, pool: Executor, threads: int, buffer_bytes: int) -> Text:
+    is_bam, text = first_text(file.peek(), 4) == b"BAM\1", _inflated(file, pool, threads, buffer_bytes)
+    return BamText(text, buffer_bytes) if is_bam else text
+
+
+def _inflated(file: BufferedReader, pool: Executor, threads: int, buffer_bytes: int) -> Text:
     compression, status = compression_of(file.peek()), os.fstat(file.fileno())
     if compression == "gzip" and threads >= PARALLEL_GZIP_THREADS and status.st_size >= PARALLEL_GZIP_BYTES:
         from sortig.io.parallel_gzip import ParallelGzip

@@ -3,6 +3,7 @@
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -11,12 +12,21 @@ from isal.isal_zlib import crc32, crc32_combine
 from sortig.compute.cache import cached
 from sortig.compute.limits import usable_cores
 
+QUALITIES_FILE = "qualities.txt"
 Role = Literal["files", "r1", "r2", "interleaved"]
 
 COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".2bit")
 SPAN_BYTES, PIECE_BYTES = 64 << 20, 1 << 20
 REMEMBERED_BYTES = 1 << 20
 """A smaller file is quick to read again, and may be rewritten within one tick of the clock."""
+
+
+class Keeps(IntEnum):
+    """The least that is kept of each record."""
+
+    BASES = 0
+    NAMES = 1
+    TEXT = 2
 
 
 class InputFile(NamedTuple):
@@ -67,6 +77,13 @@ def file_status(location: str) -> FileStatus | None:
     if not os.access(location, os.R_OK) or not stat.S_ISREG((found := os.stat(location)).st_mode):
         return None
     return FileStatus(found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+
+
+def is_pipe(location: str) -> bool:
+    """Whether it is a stream that can be read only once."""
+    return os.path.exists(location) and (
+        stat.S_ISFIFO(mode := os.stat(location).st_mode) or stat.S_ISSOCK(mode)
+    )
 
 
 def file_crc(location: str, threads: int) -> int:

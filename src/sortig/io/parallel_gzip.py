@@ -115,6 +115,7 @@ class ParallelGzip:
         self._crc = self._member_bytes = self._last_member_bytes = self._last_header = 0
         self._spans = self._in_order()
         self.lacks_end_block = False
+        self.lone_reads: int | None = None
 
     def claim(self, buffer: NDArray[np.uint8]) -> Callable[[], int] | None:
         while self._unchecked and self._unchecked[0].sums.done():

@@ -5,6 +5,8 @@
     names    r1/r2/
     starts   0 4
 
+Given room for `qualities`, it keeps those too, and whole titles in place of the names.
+
 Fed one byte at a time, the machine is exact. It is first fed whole lines, unchecked, and two vectorised
 passes then check the result; a tile that fails them is parsed again by the byte.
 """
@@ -27,6 +29,7 @@ A, C, G, T, U = b"ACGTU"
 LETTERS = sum(1 << (letter & 31) for letter in b"ACGTURYSWKMBDHVNX")
 BOM_1, BOM_2, BOM_3 = b"\xef\xbb\xbf"
 UPPER = 0x5F
+EACH_BYTE = 0x0101010101010101
 
 # Phases.
 BETWEEN, COMMENT, BEFORE_NAME, NAME, DESCRIPTION, LINE_START, SEQUENCE, PLUS_LINE, QUALITIES = range(9)
@@ -50,9 +53,10 @@ class Grammar(Struct):
 
 class ParserState(Grammar):
     bases: int
-    """This and the next two are the next free place in each output."""
+    """This and the next three are the next free place in each output."""
     names: int
     records: int
+    qualities: int
     skipped: int
     """The count of non-bases."""
     fault: int
@@ -66,6 +70,7 @@ class Parsed(NamedTuple):
     bases: U8
     names: U8
     starts: I64
+    qualities: U8
 
 
 @helper
@@ -99,6 +104,7 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
     """Feed the machine, until `stop` or a fault."""
     form, phase, length, seen, blanks = state.format, state.phase, state.length, state.seen, state.blanks
     bases, names, records, fault = state.bases, state.names, state.records, 0
+    qualities, keeps_text = state.qualities, len(out.qualities) > 0
     while at < stop and not fault:
         char, end = text[at], at + 1
         if char == LF or char == CR:
@@ -115,6 +121,8 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
         elif is_blank(char):
             if BEFORE_NAME <= phase <= DESCRIPTION:
                 phase, seen = DESCRIPTION if phase == NAME else phase, seen + 1
+                if keeps_text and phase == DESCRIPTION:
+                    out.names[names], names = char, names + 1
             elif form == FASTQ:
                 blanks += 1
         elif phase == BETWEEN or (phase == LINE_START and form == FASTA and (char == FASTA or char == BOM_1)):
@@ -150,16 +158,22 @@ def _advance(text: U8, at: int, stop: int, by_line: int, state: ParserState, out
             elif phase == QUALITIES:
                 seen, blanks = seen + blanks + end - at, 0
                 fault = EXTRA_QUALITIES if seen > length else 0
+                if keeps_text:
+                    _copy(text, at, end - at, out.qualities, qualities)
+                    qualities += end - at
             elif BEFORE_NAME <= phase <= DESCRIPTION:
+                name_end = at
                 if phase != DESCRIPTION:
                     name_end = find_byte(text, TAB, at, find_byte(text, SPACE, at, end))
-                    _copy(text, at, name_end - at, out.names, names)
-                    phase, names = NAME if name_end == end else DESCRIPTION, names + name_end - at
+                    phase = NAME if name_end == end else DESCRIPTION
+                _copy(text, at, (end if keeps_text else name_end) - at, out.names, names)
+                names += (end if keeps_text else name_end) - at
                 seen += end - at
                 fault = LONG_TITLE if seen > MAX_TITLE_BYTES else 0
         at = at if fault else end
     state.format, state.phase, state.length, state.seen, state.blanks = form, phase, length, seen, blanks
     state.bases, state.names, state.records, state.fault, state.at = bases, names, records, fault, at
+    state.qualities = qualities
 
 
 # These passes keep to loops that LLVM vectorises as bytes; a sum, or two loops fused, gets 64-bit elements.
@@ -236,4 +250,4 @@ def guess(_: int, text: U8, form: int, state: ParserState) -> None:
             line = find_byte(text, LF, line, size) + 1
     state.format, state.phase = form, phase
     # The text before the guess can fill the outputs no further than this.
-    state.at, state.bases, state.names, state.records = at, at, at, at
+    state.at = state.bases = state.names = state.records = state.qualities = at

@@ -1,5 +1,9 @@
-"""What ingest keeps of a file: each record's name, one a line, and its start among the file's bases."""
+"""What ingest keeps of a file: each record's name, one a line, and its start among the file's bases.
 
+For a product that writes reads, it keeps their *text*: whole titles in place of the names, and the qualities.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,7 +20,11 @@ BATCH_NAME_BYTES = 2**20
 
 class Records:
     def __init__(self, folder: Folder, role: Role = "files") -> None:
-        self.folder, self.role = folder, role
+        self.folder, self.given_role = folder, role
+        self.role = "interleaved" if role == "files" and folder.facts.get("is_paired") else role
+        """A BAM file says itself that it holds pairs."""
+        self.has_text: bool = folder.facts.get("has_text", False)
+        self.is_fastq: bool = folder.facts.get("is_fastq", False)
         self.path: str = folder.facts["path"]
         self.count: int = folder.facts["count"]
         self.bases: int = folder.facts["bases"]
@@ -36,7 +44,7 @@ class Records:
             lines, end, left = (left + piece).rpartition(b"\n")
             done += len(piece)
             if end:
-                yield lines + end
+                yield re.sub(rb"[ \t].*", b"", lines + end) if self.has_text else lines + end
 
 
 def check_files(files: Sequence[Records]) -> None:

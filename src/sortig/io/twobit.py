@@ -2,7 +2,8 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -39,14 +40,14 @@ class Blocks(NamedTuple):
 
 class _Reader:
     def __init__(self, descriptor: int, order: str, at: int) -> None:
-        self._descriptor, self._order, self._at = descriptor, order, at
+        self._descriptor, self._order, self.at = descriptor, order, at
         self._size = os.fstat(descriptor).st_size
 
     def take(self, size: int) -> bytes:
-        if self._at + size > self._size:
+        if self.at + size > self._size:
             raise truncated("2bit")
-        self._at += size
-        return os.pread(self._descriptor, size, self._at - size)
+        self.at += size
+        return os.pread(self._descriptor, size, self.at - size)
 
     def number(self, code: str = "I") -> int:
         return struct.unpack(self._order + code, self.take(struct.calcsize(self._order + code)))[0]
@@ -59,7 +60,33 @@ class _Reader:
         return Blocks(np.sort(starts), np.sort(starts + sizes))
 
 
-def fasta_pieces(descriptor: int, order: str) -> Iterator[bytes]:
+class Record(NamedTuple):
+    length: int
+    letters: Callable[[int, int], Iterator[bytes]]
+    """In pieces, from a first base to an end."""
+
+
+def _open_record(record: _Reader) -> Record:
+    length = record.number()
+    unknown, masked, _ = record.blocks(length), record.blocks(length), record.number()
+    origin = record.at
+
+    def pieces(start: int, stop: int) -> Iterator[bytes]:
+        for first in range(start, stop, PIECE_BASES):
+            end, record.at = min(first + PIECE_BASES, stop), origin + first // 4
+            packed = np.frombuffer(record.take((end + 3) // 4 - first // 4), np.uint8)
+            letters = FOUR_LETTERS[packed].view(np.uint8)[first % 4 :][: end - first]
+            if (inside := unknown.cover(first, end)) is not None:
+                letters[inside] = ord("N")
+            if (inside := masked.cover(first, end)) is not None:
+                letters |= inside.view(np.uint8) * np.uint8(LOWERCASE)
+            yield letters.tobytes()
+
+    return Record(length, pieces)
+
+
+def list_records(descriptor: int, order: str) -> Iterator[tuple[bytes, Callable[[], Record]]]:
+    """Each one's name, and what opens it."""
     index = _Reader(descriptor, order, 4)
     version, count, _ = (index.number() for _ in range(3))
     if version not in OFFSET_CODES:
@@ -68,17 +95,12 @@ def fasta_pieces(descriptor: int, order: str) -> Iterator[bytes]:
         name = index.take(index.number("B"))
         if b"\n" in name or b"\r" in name:
             raise corrupt("2bit", "a name holds a line end")
-        record = _Reader(descriptor, order, index.number(OFFSET_CODES[version]))
-        length = record.number()
-        unknown, masked, _ = record.blocks(length), record.blocks(length), record.number()
+        yield name, partial(_open_record, _Reader(descriptor, order, index.number(OFFSET_CODES[version])))
+
+
+def fasta_pieces(descriptor: int, order: str) -> Iterator[bytes]:
+    for name, open_record in list_records(descriptor, order):
+        record = open_record()
         yield b">" + name + b"\n"
-        for first in range(0, length, PIECE_BASES):
-            end = min(first + PIECE_BASES, length)
-            packed = np.frombuffer(record.take((end - first + 3) // 4), np.uint8)
-            letters = FOUR_LETTERS[packed].view(np.uint8)[: end - first]
-            if (inside := unknown.cover(first, end)) is not None:
-                letters[inside] = ord("N")
-            if (inside := masked.cover(first, end)) is not None:
-                letters |= inside.view(np.uint8) * np.uint8(LOWERCASE)
-            yield letters.tobytes()
+        yield from record.letters(0, record.length)
         yield b"\n"

@@ -1,4 +1,4 @@
-"""Aligns many pairs of sequences with affine gaps (Gotoh). One item fills one matrix, a strip at a time.
+"""Aligns many pairs of sequences with affine gaps (Gotoh). A group of matrices is filled a strip at a time.
 
            candidate
          A  C  G  T  T  A          Each cell has three scores: the best of any alignment that ends there,
@@ -14,15 +14,31 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I32, I64, U8, U64, helper, int32, kernel, local, lsr, uint32
+from sortig.compute.kernel.language import (
+    I32,
+    I64,
+    U8,
+    U64,
+    helper,
+    int32,
+    kernel,
+    lane_count,
+    local,
+    lsr,
+    uint32,
+)
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io.text import NEWLINE, count_digits, write_digits
 from sortig.sequence.bits import bit_at
-from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, first_position, read_base, read_word
+from sortig.sequence.cursors import first_position, read_base, read_word
 from sortig.sequence.views import Sequences
 
 GLOBAL, LOCAL, INFIX = range(3)
 STRIP = 16
+CPU_GROUP = 16
+"""The pairs of one item on the CPU, whose loop over them is vectorised. On a GPU each lane has one."""
+NON_BASE, OUTSIDE, NEVER_PAIRED = 4, 5, -(1 << 20)
+LOW_BITS = 0x55555555
 UNREACHED = -(1 << 30)
 """Scores are stored in 32 bits."""
 START, DIAGONAL, DELETION, INSERTION = range(4)
@@ -68,19 +84,36 @@ class Alignment(Struct):
     """Mismatches, and bases in gaps."""
 
 
-RESULT_WORDS = len(Alignment.FIELDS) + 2
+RESULT_WORDS = 2 * len(Alignment.FIELDS) + 4
 """Counted with a matrix, for its alignment and its CIGAR's place."""
 
 
 class Matrices(NamedTuple):
-    """For each pair: a row of scores, then the strips. Pairs that run in lockstep interleave their words."""
+    """For each pair: rows of scores, insertions and letters, then the strips. A group's words interleave.
 
-    words: I64
+    A band's columns are counted from its own left edge, so that all the pairs of a group have the same.
+    """
+
+    words: I32
     offsets: I64
-    """Of each group of `lockstep` pairs."""
-    lockstep: int
+    widths: I64
+    """Of each group."""
+    group: int
+    """How many pairs make one."""
+    pairs: int
     first: int
-    """The pair of item 0."""
+    """The number of the first among all."""
+
+
+class Matrix(NamedTuple):
+    """Where a pair's words are."""
+
+    origin: int
+    step: int
+    width: int
+    strip_width: int
+    shift: int
+    """The candidate's base in column 0."""
 
 
 class Cigars(NamedTuple):
@@ -91,24 +124,30 @@ class Cigars(NamedTuple):
 
 
 @helper
-def word_index(matrices: Matrices, item: int, word: int) -> int:
-    start = matrices.offsets[item // matrices.lockstep] - matrices.offsets[0]
-    return start + item % matrices.lockstep + word * matrices.lockstep
+def strip_width(pairs: Pairs, width: int) -> int:
+    return STRIP + 2 * pairs.band if len(pairs.diagonals) else width
 
 
 @helper
-def strip_width(pairs: Pairs, pair: int) -> int:
-    length = pairs.candidates.sequences.length[pair]
-    return min(length, STRIP + 2 * pairs.band) if len(pairs.diagonals) else length
+def strip_start(pairs: Pairs, top: int) -> int:
+    return top if len(pairs.diagonals) else 0
 
 
 @helper
-def strip_columns(pairs: Pairs, pair: int, top: int) -> tuple[int, int]:
-    length = pairs.candidates.sequences.length[pair]
-    if not len(pairs.diagonals):
-        return 0, length
-    first = top + pairs.diagonals[pair] - pairs.band
-    return min(max(first, 0), length), min(max(first + STRIP + 2 * pairs.band, 0), length)
+def matrix_of(pairs: Pairs, matrices: Matrices, item: int) -> Matrix:
+    group = item // matrices.group
+    origin, width = (
+        matrices.offsets[group] - matrices.offsets[0] + item % matrices.group,
+        matrices.widths[group],
+    )
+    shift = pairs.diagonals[matrices.first + item] - pairs.band if len(pairs.diagonals) else 0
+    return Matrix(origin, matrices.group, width, strip_width(pairs, width), shift)
+
+
+@helper
+def sources_word(own: Matrix, strip: int, column: int) -> int:
+    """The first of the two of a strip's nth column."""
+    return own.origin + (3 * own.width + 2 * (strip * own.strip_width + column)) * own.step
 
 
 @helper
@@ -133,85 +172,214 @@ def left_score(scoring: Scoring, rows: int) -> int:
     return scoring.end_bonus if rows == 0 else 0 if scoring.mode == LOCAL else gap_score(scoring, rows)
 
 
-@helper
-def stored(score: int, insertion: int) -> int:
-    return int(score) << 32 | uint32(insertion)
+class Strip(NamedTuple):
+    """An item's pairs, side by side."""
+
+    scores: I32
+    deletions: I32
+    """For each row."""
+    corners: I32
+    letters: I32
+    usable: I32
+    """The query's, and the low bit of each that is a base."""
+    last_rows: I32
+    """The query's last, or one outside the strip."""
+
+
+class Best(NamedTuple):
+    scores: I32
+    rows: I32
+    columns: I32
 
 
 @helper
-def raise_best(best: Alignment, score: int, query_end: int, candidate_end: int) -> None:
-    if score > best.score:
-        best.score, best.query_end, best.candidate_end = score, query_end, candidate_end
-
-
-@helper
-def fill_strip(
-    pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, top: int, best: Alignment
-) -> None:
-    pair, step = matrices.first + item, matrices.lockstep
-    queries, candidates = pairs.queries.sequences, pairs.candidates.sequences
-    length, columns = queries.length[pair], candidates.length[pair]
-    first, end = strip_columns(pairs, pair, top)
-    query, usable = read_word(queries.text, queries.start[pair] + top), 0
-    for row in range(min(STRIP, length - top)):
-        usable |= (not is_non_base(pairs.queries, queries.start[pair] + top + row)) << 62 - 2 * row
-    scores, deletions = local(STRIP, int32), local(STRIP, int32)
+def _start_strip(pairs: Pairs, scoring: Scoring, pair: int, top: int, strip: Strip, at: int) -> None:
+    queries, usable, word = pairs.queries.sequences, 0, 0
+    start, left = queries.start[pair] + top, queries.length[pair] - top
+    for row in range(min(STRIP, left)):
+        usable |= (not is_non_base(pairs.queries, start + row)) << 30 - 2 * row
+    if left > 0:
+        word = lsr(read_word(queries.text, start), 32)
+    strip.letters[at], strip.usable[at], strip.last_rows[at] = word, usable, left - 1
     for row in range(STRIP):
-        scores[row], deletions[row] = left_score(scoring, top + row + 1), UNREACHED
-    opening, extension = int32(scoring.gap_open + scoring.gap_extend), int32(scoring.gap_extend)
-    match, mismatch = int32(scoring.match), int32(-scoring.mismatch)
-    floor = int32(0 if scoring.mode == LOCAL else UNREACHED)
-    edge = word_index(matrices, item, first)
-    out = word_index(matrices, item, columns + top // STRIP * strip_width(pairs, pair))
-    corner = int32(matrices.words[edge - step] >> 32 if first else left_score(scoring, top))
-    for column in range(first, end):
-        cursor = candidates.start[pair] + column
-        equal = ~differing(query, read_base(candidates.text, cursor) * LOW_BIT_OF_EACH_BASE) & usable
-        equal = 0 if is_non_base(pairs.candidates, cursor) else equal
-        score, insertion = int32(matrices.words[edge] >> 32), int32(matrices.words[edge])
-        diagonal, corner = corner, score
-        sources = 0
-        for row in range(STRIP):
-            deletion, opened = int32(deletions[row]) - extension, int32(scores[row]) - opening
-            bits = DELETION_GOES_ON * (deletion > opened)
-            deletion = deletions[row] = max(deletion, opened)
-            insertion, opened = insertion - extension, score - opening
-            bits |= INSERTION_GOES_ON * (insertion > opened)
-            insertion = max(insertion, opened)
-            paired = diagonal + (match if equal >> 62 - 2 * row & 1 else mismatch)
-            score = max(paired, deletion, floor, insertion)
-            source = DIAGONAL + (score != paired) * (1 + (score != deletion))
-            sources |= int(bits | (score != floor) * source) << 4 * row
-            diagonal, scores[row] = int32(scores[row]), score
-        matrices.words[edge], matrices.words[out] = stored(score, insertion), sources
-        edge, out = edge + step, out + step
-        if scoring.mode == LOCAL:
-            # Rows past the query's end match nothing, so none holds the first peak.
-            peak = int32(0)
-            for row in range(STRIP):
-                peak = max(peak, int32(scores[row]) * STRIP + int32(STRIP - 1 - row))
-            raise_best(best, peak // STRIP, top + STRIP - peak % STRIP, column + 1)
-        if top + STRIP >= length and (scoring.mode != GLOBAL or column + 1 == columns):
-            last = floor
-            for row in range(STRIP):
-                last = int32(scores[row]) if top + row + 1 == length else last
-            if last > floor:
-                raise_best(best, last + scoring.end_bonus, length, column + 1)
+        strip.scores[row * CPU_GROUP + at] = left_score(scoring, top + row + 1)
+        strip.deletions[row * CPU_GROUP + at] = UNREACHED
+
+
+class Column(NamedTuple):
+    """For each of an item's pairs: what one row hands to the next."""
+
+    scores: I32
+    insertions: I32
+    diagonals: I32
+    equal: I32
+    """The low bit of each row whose letter is the column's."""
+    mismatches: I32
+    sources: I32
 
 
 @helper
-def sources_at(pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, rows: int, columns: int) -> int:
+def _fill_row(scoring: Scoring, strip: Strip, count: int, row: int, own: Column) -> None:
+    opening, extension = int32(scoring.gap_open + scoring.gap_extend), int32(scoring.gap_extend)
+    match, floor = int32(scoring.match), int32(0 if scoring.mode == LOCAL else UNREACHED)
+    bit, shift = int32(1 << 30 - 2 * row), int32(4 * (row & 7))
+    for at in range(count):
+        left = int32(strip.scores[row * CPU_GROUP + at])
+        deletion, opened = int32(strip.deletions[row * CPU_GROUP + at]) - extension, left - opening
+        bits = DELETION_GOES_ON * (deletion > opened)
+        deletion = strip.deletions[row * CPU_GROUP + at] = max(deletion, opened)
+        insertion, opened = int32(own.insertions[at]) - extension, int32(own.scores[at]) - opening
+        bits |= INSERTION_GOES_ON * (insertion > opened)
+        insertion = own.insertions[at] = max(insertion, opened)
+        mismatch = int32(own.mismatches[at])
+        paired = int32(own.diagonals[at]) + (match if int32(own.equal[at]) & bit else mismatch)
+        score = max(paired, deletion, floor, insertion)
+        strip.scores[row * CPU_GROUP + at], own.scores[at], own.diagonals[at] = score, score, left
+        source = int32(DIAGONAL if score == paired else DELETION if score == deletion else INSERTION)
+        own.sources[at] = uint32(own.sources[at]) | uint32(bits | source * (score != floor)) << shift
+
+
+@helper
+def _fill_column(
+    scoring: Scoring, strip: Strip, count: int, edge: I32, apart: int, out: I32, step: int
+) -> None:
+    """`edge` has the scores above, with the insertions and the letters so far `apart`."""
+    own = Column(
+        local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
+        local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
+    )  # fmt: skip
+    for at in range(count):
+        letter, own.scores[at], own.insertions[at] = int32(edge[2 * apart + at]), edge[at], edge[apart + at]
+        unequal = uint32(strip.letters[at]) ^ uint32(letter & 3) * LOW_BITS
+        own.equal[at] = int32(~(unequal | unequal >> 1)) & int32(strip.usable[at]) & -(letter < NON_BASE)
+        own.mismatches[at] = NEVER_PAIRED if letter == OUTSIDE else -scoring.mismatch
+        own.diagonals[at], strip.corners[at] = strip.corners[at], own.scores[at]
+    for half in range(2):
+        for at in range(count):
+            own.sources[at] = 0
+        for row in range(STRIP // 2):
+            _fill_row(scoring, strip, count, half * STRIP // 2 + row, own)
+        for at in range(count):
+            out[half * step + at] = own.sources[at]
+    for at in range(count):
+        edge[at] = own.scores[at]
+    for at in range(count):
+        edge[apart + at] = own.insertions[at]
+
+
+@helper
+def _raise_best(best: Best, at: int, score: int, rows: int, column: int) -> None:
+    is_better = score > int32(best.scores[at])
+    best.rows[at] = rows if is_better else int32(best.rows[at])
+    best.columns[at] = column if is_better else int32(best.columns[at])
+    best.scores[at] = max(score, int32(best.scores[at]))
+
+
+@helper
+def _note_best(strip: Strip, count: int, top: int, column: int, best: Best) -> None:
+    """Rows past the query's end match nothing, and nor do columns outside, so none holds the first peak."""
+    for at in range(count):
+        peak = int32(0)
+        for row in range(STRIP):
+            peak = max(peak, int32(strip.scores[row * CPU_GROUP + at]) * STRIP + int32(STRIP - 1 - row))
+        _raise_best(best, at, peak >> 4, top + STRIP - (peak & STRIP - 1), column)
+
+
+@helper
+def _note_last_row(
+    scoring: Scoring, strip: Strip, count: int, top: int, column: int, letters: I32, best: Best
+) -> None:
+    floor = int32(0 if scoring.mode == LOCAL else UNREACHED)
+    for at in range(count):
+        last, last_row = floor, int32(strip.last_rows[at])
+        for row in range(STRIP):
+            score = int32(strip.scores[row * CPU_GROUP + at])
+            last = score if last_row == int32(row) else last
+        score = last + int32(scoring.end_bonus) if (last > floor) & (letters[at] != OUTSIDE) else UNREACHED
+        if scoring.mode == GLOBAL:
+            best.scores[at] = score if score > UNREACHED else int32(best.scores[at])
+        else:
+            _raise_best(best, at, score, top + last_row + 1, column)
+
+
+@helper
+def _start_matrix(pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, best: Best, at: int) -> None:
+    own, pair, candidates = (
+        matrix_of(pairs, matrices, item),
+        matrices.first + item,
+        pairs.candidates.sequences,
+    )
+    length, columns = pairs.queries.sequences.length[pair], candidates.length[pair]
+    for column in range(own.width):
+        word, letter, cursor = (
+            own.origin + column * own.step,
+            OUTSIDE,
+            candidates.start[pair] + own.shift + column,
+        )
+        if 0 <= own.shift + column < columns:
+            letter = NON_BASE if is_non_base(pairs.candidates, cursor) else read_base(candidates.text, cursor)
+        matrices.words[word] = top_score(scoring, column + 1) if column < own.strip_width else 0
+        matrices.words[word + own.width * own.step], matrices.words[word + 2 * own.width * own.step] = (
+            UNREACHED,
+            letter,
+        )
+    best.rows[at] = 0 if scoring.mode == LOCAL else length
+    best.columns[at] = columns if scoring.mode == GLOBAL else -own.shift
+    best.scores[at] = gap_score(scoring, best.rows[at] + (columns if scoring.mode == GLOBAL else 0))
+
+
+@kernel
+def fill_matrices(
+    item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment]
+) -> None:
+    """For each lane of each group: fill its pairs' matrices, and find where their best alignments end."""
+    first = item if lane_count() > 1 else item * matrices.group
+    count, rows = 1 if lane_count() > 1 else min(matrices.group, matrices.pairs - first), 0
+    strip = Strip(
+        local(STRIP * CPU_GROUP, int32), local(STRIP * CPU_GROUP, int32),
+        local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
+    )  # fmt: skip
+    best = Best(local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32))
+    for at in range(count):
+        _start_matrix(pairs, scoring, matrices, first + at, best, at)
+        rows = max(rows, pairs.queries.sequences.length[matrices.first + first + at])
+    own, words = matrix_of(pairs, matrices, first), matrices.words
+    for top in range(0, rows, STRIP):
+        start, has_last_row = strip_start(pairs, top), False
+        for at in range(count):
+            _start_strip(pairs, scoring, matrices.first + first + at, top, strip, at)
+            strip.corners[at] = (
+                words[own.origin + (start - 1) * own.step + at] if start else left_score(scoring, top)
+            )
+            has_last_row |= 0 <= strip.last_rows[at] < STRIP
+        for column in range(start, start + own.strip_width):
+            edge, out = (
+                words[own.origin + column * own.step :],
+                words[sources_word(own, top // STRIP, column - start) :],
+            )
+            letters = edge[2 * own.width * own.step :]
+            _fill_column(scoring, strip, count, edge, own.width * own.step, out, own.step)
+            if scoring.mode == LOCAL:
+                _note_best(strip, count, int32(top), int32(column + 1), best)
+            if has_last_row:
+                _note_last_row(scoring, strip, count, int32(top), int32(column + 1), letters, best)
+    for at in range(count):
+        end = best.columns[at] + matrix_of(pairs, matrices, first + at).shift
+        found[first + at] = Alignment(score=best.scores[at], query_end=best.rows[at], candidate_end=end)
+
+
+@helper
+def sources_at(pairs: Pairs, scoring: Scoring, words: I32, own: Matrix, rows: int, columns: int) -> int:
     """The four bits of the cell after so many bases of each."""
     if rows == 0:
         return DELETION if columns and scoring.mode == GLOBAL else START
     if columns == 0:
         return START if scoring.mode == LOCAL else INSERTION
-    pair, strip = matrices.first + item, (rows - 1) // STRIP
-    first, end = strip_columns(pairs, pair, strip * STRIP)
-    if not first < columns <= end:
+    strip, row = (rows - 1) // STRIP, (rows - 1) % STRIP
+    column = columns - 1 - own.shift - strip_start(pairs, strip * STRIP)
+    if not 0 <= column < own.strip_width:
         return START
-    word = pairs.candidates.sequences.length[pair] + strip * strip_width(pairs, pair) + columns - 1 - first
-    return lsr(matrices.words[word_index(matrices, item, word)], 4 * ((rows - 1) % STRIP)) & 15
+    return words[sources_word(own, strip, column) + (row >> 3) * own.step] >> 4 * (row & 7) & 15
 
 
 @helper
@@ -242,9 +410,9 @@ def trace_back(
     """Complete an alignment from its end. Returns its CIGAR's size, and writes that if there is a text."""
     end = cigars.ends[item] - 1 if len(cigars.text) else 0
     rows, columns, at = best.query_end, best.candidate_end, end
-    matches, edits, run, run_letter, gap = 0, 0, 0, 0, START
+    matches, edits, run, run_letter, gap, own = 0, 0, 0, 0, START, matrix_of(pairs, matrices, item)
     while True:
-        bits = sources_at(pairs, scoring, matrices, item, rows, columns)
+        bits = sources_at(pairs, scoring, matrices.words, own, rows, columns)
         source = gap or bits & SOURCE
         if source == START:
             break
@@ -266,28 +434,11 @@ def trace_back(
 
 
 @kernel
-def align_pair(
+def measure_cigar(
     item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment], sizes: Cigars
 ) -> None:
-    """For each pair: fill its matrix, and find its best alignment and the size of its CIGAR's line."""
-    pair = matrices.first + item
-    length, columns = pairs.queries.sequences.length[pair], pairs.candidates.sequences.length[pair]
-    _, first_end = strip_columns(pairs, pair, 0)
-    for column in range(columns):
-        score = top_score(scoring, column + 1) if column < first_end else 0
-        matrices.words[word_index(matrices, item, column)] = stored(score, UNREACHED)
-    own = local(1, Alignment)
-    own[0] = Alignment()
-    best = own[0]
-    if scoring.mode == GLOBAL:
-        score = UNREACHED if length and columns else gap_score(scoring, length + columns)
-        best.score, best.query_end, best.candidate_end = score, length, columns
-    elif scoring.mode == INFIX:
-        best.score, best.query_end = gap_score(scoring, length), length
-    for top in range(0, length, STRIP):
-        fill_strip(pairs, scoring, matrices, item, top, best)
-    sizes.ends[item] = trace_back(pairs, scoring, matrices, item, best, sizes) + 1
-    found[item].copy_from(best)
+    """For each pair: complete its alignment, and find the size of its CIGAR's line."""
+    sizes.ends[item] = trace_back(pairs, scoring, matrices, item, found[item], sizes) + 1
 
 
 @kernel
@@ -300,13 +451,14 @@ def write_cigar(
 
 
 @kernel
-def measure_group(group: int, pairs: Pairs, lockstep: int, words: I64) -> None:
-    """For each group of pairs in lockstep: the words of their matrices, each as large as the largest."""
-    queries, most = pairs.queries.sequences, 1
-    for pair in range(group * lockstep, min((group + 1) * lockstep, len(queries.length))):
-        strips = (queries.length[pair] + STRIP - 1) // STRIP
-        most = max(most, pairs.candidates.sequences.length[pair] + strips * strip_width(pairs, pair))
-    words[group] = lockstep * (most + RESULT_WORDS)
+def measure_group(group: int, pairs: Pairs, size: int, widths: I64, words: I64) -> None:
+    """For each group: the words of its matrices, which are all as long and as wide as any."""
+    queries, strips, width = pairs.queries.sequences, 0, 0
+    for pair in range(group * size, min((group + 1) * size, len(queries.length))):
+        strips = max(strips, (queries.length[pair] + STRIP - 1) // STRIP)
+        width = max(width, pairs.candidates.sequences.length[pair])
+    width = widths[group] = STRIP * strips + 2 * pairs.band if len(pairs.diagonals) else width
+    words[group] = size * (3 * width + 2 * strips * strip_width(pairs, width) + RESULT_WORDS)
 
 
 class Aligned(NamedTuple):
@@ -319,15 +471,21 @@ class Aligned(NamedTuple):
 def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool = False) -> Iterator[Aligned]:
     """As many pairs at a time as there is room for."""
     count, lockstep = len(pairs.queries.sequences.length), device.lockstep
-    words = device.column(measure_group, -(-count // lockstep), np.int64, pairs, lockstep)
-    offsets, _ = device.offsets(words)
-    for groups, size in device.slices_by(offsets, 10):
-        part = slice(groups.start * lockstep, min(groups.stop * lockstep, count))
+    group = max(min(lockstep if lockstep > 1 else CPU_GROUP, count), 1)
+    widths = device.empty(-(-count // group), np.int64)
+    offsets, _ = device.offsets(device.column(measure_group, len(widths), np.int64, pairs, group, widths))
+    for groups, size in device.slices_by(offsets, 5):
+        part = slice(groups.start * group, min(groups.stop * group, count))
         items = part.stop - part.start
-        matrices = Matrices(device.empty(size, np.int64), offsets[groups], lockstep, part.start)
+        matrices = Matrices(
+            device.empty(size, np.int32), offsets[groups], widths[groups], group, items, part.start
+        )
         found = device.empty(items * len(Alignment.FIELDS), np.int64)
         cigars = Cigars(device.empty(0, np.uint8), device.empty(items, np.int64))
-        device.run(align_pair, items, pairs, scoring, matrices, found, cigars)
+        device.run(
+            fill_matrices, items if lockstep > 1 else -(-items // group), pairs, scoring, matrices, found
+        )
+        device.run(measure_cigar, items, pairs, scoring, matrices, found, cigars)
         if with_cigars:
             ends, size = device.offsets(cigars.ends)
             cigars = Cigars(device.empty(size, np.uint8), ends[1:])

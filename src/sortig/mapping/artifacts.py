@@ -47,6 +47,7 @@ class Cuts(NamedTuple):
     stretches: I64
     """For each read: what goes from its start, then what goes from its end; or 0."""
     trimmed: I64
+    fold_backs: bool
 
 
 @helper
@@ -100,8 +101,10 @@ def cut_read(batch: RecordBatch, read: int, insert: int, trim: bool, cuts: Cuts)
         end = without_poly_g(text, start, length)
     if end < length:
         atomic_add(cuts.trimmed, (read >> 10) % COUNTERS, 1)
-    end = without_fold_back(text, start, end)
-    first = end - without_fold_back(text, reverse_cursor(start, end), end)
+    first = 0
+    if cuts.fold_backs:
+        end = without_fold_back(text, start, end)
+        first = end - without_fold_back(text, reverse_cursor(start, end), end)
     start += batch.shifts[read * len(batch.shifts) // len(batch.records.length)]
     cuts.stretches[2 * read] = stretch_of(start, first) if first else 0
     cuts.stretches[2 * read + 1] = stretch_of(start + end, length - end) if end < length else 0
@@ -129,9 +132,14 @@ def trim_single(read: int, batch: RecordBatch, adapters: Adapters, trim: bool, c
     cut_read(batch, read, end, trim, cuts)
 
 
-def trim_reads(device: Device, dataset: Pooled, libraries: list[Library], *, trim: bool) -> Trimming:
-    """Without `trim`, only fold-backs and records that are too long are left out."""
-    stretches = [_whole_records(span for library in libraries for span in library.too_long)]
+def trim_reads(
+    device: Device, dataset: Pooled, libraries: list[Library], *, trim: bool, only_tails: bool = False
+) -> Trimming:
+    """Without `trim`, only fold-backs and records that are too long are left out.
+
+    With `only_tails`, neither of those is.
+    """
+    stretches = [_whole_records(span for library in libraries for span in library.too_long if not only_tails)]
     trimmed, with_adapter = device.zeros(COUNTERS, np.int64), Counter[str]()
     done, total = 0, sum(library.count * library.reads_per_record for library in libraries)
     for library in libraries:
@@ -141,7 +149,7 @@ def trim_reads(device: Device, dataset: Pooled, libraries: list[Library], *, tri
         for part in library.parts(min(device.room() // BYTES_PER_BASE, MAX_BATCH_BASES)):
             batch = load_records(device, dataset, library, part)
             reads = len(batch.records.length)
-            cuts = Cuts(device.empty(2 * reads, np.int64), trimmed)
+            cuts = Cuts(device.empty(2 * reads, np.int64), trimmed, not only_tails)
             device.run(trim_each, batch.pairs or reads, batch, adapters, trim, cuts)
             stretches.append(device.download(device.take(cuts.stretches, device.nonzero(cuts.stretches))))
             del batch, cuts

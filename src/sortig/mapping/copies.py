@@ -22,6 +22,7 @@ from sortig.mapping.seeds import (
     REPEATED,
     SeedTable,
     find_slot,
+    first_from,
     payload_of,
     position_of,
     seed_at,
@@ -158,19 +159,6 @@ def _may_pair_better(search: Search, side: int, own: Candidate) -> bool:
 
 
 @helper
-def _first_from(table: SeedTable, seed: Seed, position: int) -> int:
-    """The first of a seed's places that lies at a position of the text or after it."""
-    low, high = seed.first, seed.end
-    while low < high:
-        middle = (low + high) >> 1
-        if position_of(table, table.copies[middle]) < position:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@helper
 def _seek_mate(search: Search, side: int, own: Candidate) -> None:
     """Among its candidates, then among the places of its seeds that lie beside this one."""
     table, mate, other = search.table, search.sides[1 - side].read, search.held[MATE]
@@ -183,7 +171,7 @@ def _seek_mate(search: Search, side: int, own: Candidate) -> None:
     is_found, number = False, (1 - side) * STRETCHES
     while number < (2 - side) * STRETCHES and not is_found:
         seed, number = search.seeds[number], number + 1
-        first = _first_from(table, seed, low)
+        first = first_from(table, seed.first, seed.end, low)
         for copy in range(first, min(first + MOST_BESIDE, seed.end)):
             if position_of(table, table.copies[copy]) >= high:
                 break

@@ -1,13 +1,19 @@
-"""Rule `depth`: the samples' depths side by side, as MetaBAT reads them."""
+"""Rule `depth`: the samples' depths side by side, as MetaBAT and VAMB read them."""
 
+import os
+from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from sortig.compute.engine import Engine
-from sortig.io.folders import Folder, Product
+from sortig.errors import SortigError, plain_failures
+from sortig.io.files import publishing
+from sortig.io.folders import Folder, Product, StrPath
 from sortig.io.text import DEPTH_SCALE, named_rows, write_rows
+from sortig.mapping.bam_file import is_own_bam
 from sortig.mapping.depth import depth_titles
 from sortig.mapping.gc import depth_against_gc
 from sortig.sequence.dataset import Dataset
@@ -23,6 +29,27 @@ LOW_SHARE = 0.1
 class Mapping(Product):
     """Make one with `map_reads`."""
 
+    bam_makers: dict[str, Callable[[], Product]]
+    """By sample."""
+
+    def save_bam(self, path: StrPath, sample: str | None = None) -> None:
+        """Write a sample's sorted BAM file, and its index beside it. A lone sample needs no name."""
+        name = sample or " or ".join(self.bam_makers)
+        if name not in self.bam_makers:
+            raise SortigError(f"save_bam: sample must be {' or '.join(self.bam_makers)}, not {sample!r}")
+        indexes = [Path(f"{path}.{suffix}") for suffix in ("bai", "csi")]
+        with plain_failures():
+            if os.path.lexists(path) and not is_own_bam(Path(path)):
+                raise SortigError(f"{path}: was not made by sortig; move it away, or save to another path")
+            made = self.bam_makers[name]()
+            files = {
+                Path(f"{path}{own.removeprefix(f'{name}.bam')}"): file
+                for own, file in made.folders["bam/"].files().items()
+            }
+            with publishing(files, sync=True):
+                for index in indexes:
+                    index.unlink(missing_ok=True)
+
     @cached_property
     def depth(self) -> "pd.DataFrame":
         """`contigName`, `contigLen` and `totalAvgDepth`, then each sample's mean and variance."""
@@ -36,9 +63,10 @@ def join_depths(target: Dataset, samples: dict[str, Folder], engine: Engine) -> 
     recorder, folder = engine.recorder, Folder.temporary(engine.tmp_dir)
     totals = {name: (own.facts["reads"], own.facts["mapped"]) for name, own in samples.items()}
     with recorder.stage("write", items=target.count * len(samples)):
-        with folder.create("depth.tsv") as file:
+        with folder.create("depth.tsv") as file, folder.create("abundance.tsv") as means:
             write_rows(file, [depth_titles(list(samples), recorder)])
-            total_depth = _write_depths(file, target, samples)
+            write_rows(means, [("contigname", *samples)])
+            total_depth = _write_depths(file, means, target, samples)
         with folder.create("mapping.tsv") as file:
             write_rows(file, [("dataset", "reads", "mapped"), *((name, *totals[name]) for name in totals)])
     reads, mapped = map(sum, zip(*totals.values(), strict=True))
@@ -56,7 +84,7 @@ def join_depths(target: Dataset, samples: dict[str, Folder], engine: Engine) -> 
     return Mapping({"": folder} | {f"depth/{name}/": own for name, own in samples.items()}, recorder.summary)
 
 
-def _write_depths(file: BinaryIO, target: Dataset, samples: dict[str, Folder]) -> np.ndarray:
+def _write_depths(file: BinaryIO, means: BinaryIO, target: Dataset, samples: dict[str, Folder]) -> np.ndarray:
     """Returns each record's depth in all samples together."""
     columns = [folder / name for folder in samples.values() for name in ("mean.npy", "variance.npy")]
     total, first = np.empty(target.count, np.int64), 0
@@ -67,5 +95,6 @@ def _write_depths(file: BinaryIO, target: Dataset, samples: dict[str, Folder]) -
         cells[:, 0] = np.diff(target.bounds[rows.start : rows.stop + 1])
         cells[:, 1] = total[rows] = cells[:, 2::2].sum(axis=1)
         file.write(named_rows(b"".join(lines), cells, whole=1))
+        means.write(named_rows(b"".join(lines), cells[:, 2::2].copy(), whole=0))
         first = rows.stop
     return total

@@ -15,10 +15,17 @@ FOR_LONG_READS = {
 }
 
 
+def _long_bases(file: Records) -> int:
+    return sum(end - start for start, end in long_records(file, 0)[1])
+
+
+def are_long_reads(files: list[Records]) -> bool:
+    return sum(map(_long_bases, files)) > MOST_SKIPPED_SHARE * sum(file.bases for file in files)
+
+
 def refuse_long_reads(files: list[Records], product: str) -> None:
-    skipped = [sum(end - start for start, end in long_records(file, 0)[1]) for file in files]
-    if sum(skipped) > MOST_SKIPPED_SHARE * sum(file.bases for file in files):
-        file = files[int(np.argmax(skipped))]
+    if are_long_reads(files):
+        file = max(files, key=_long_bases)
         raise SortigError(
             f"{file.path}: has a record of {file.longest:,} bases, but `{product}` is for short reads "
             f"of up to {MAX_READ_LENGTH:,}; {FOR_LONG_READS[product]}"

@@ -1,6 +1,6 @@
 """Maps reads to a target: seeds give candidates, the aligner scores the doubtful ones, and mates choose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from sortig.mapping.copies import flag_in_repeat, search_copies
 from sortig.mapping.pairs import best_entry, mate_of, salt_of
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
+from sortig.mapping.rivals import Hit, note_hit
 from sortig.mapping.seed_index import SeedIndex
 from sortig.mapping.seeds import SeedShape, SeedTable
 from sortig.sequence.cursors import mismatches
@@ -127,14 +128,27 @@ def index_target(device: Device, contigs: Sequences, reads: Reads, min_length: i
 class MappedReads:
     """Where the reads lie, batch by batch. As much as fits stays on the device; the rest goes to disk."""
 
-    def __init__(self, device: Device, reads: Reads, index: SeedIndex, other: U64) -> None:
-        """`other` is the mask of the target's non-bases, or empty."""
+    def __init__(
+        self,
+        device: Device,
+        reads: Reads,
+        index: SeedIndex,
+        other: U64,
+        take_hits: Callable[[int, I64], None] | None = None,
+    ) -> None:
+        """`other` is the mask of the target's non-bases, or empty. `take_hits` gets each batch's."""
         self._store = BucketStore(device, PLACE_DTYPES, len(reads), allowance=device.room() // 8)
         mapped = [device.zeros(COUNTERS, np.int64) for _ in reads.libraries]
         for at, batch in enumerate(reads):
-            places = _map_batch(device, batch, index.table_for_batch(reads, at), other, mapped[batch.library])
+            hits: list[I64] | None = [] if take_hits else None
+            places = _map_batch(
+                device, batch, index.table_for_batch(reads, at), other, mapped[batch.library], hits
+            )
             self._store.put_in(at, places)
             del places
+            if take_hits and hits:
+                hits[:] = [device.concatenate(hits)]
+                take_hits(at, hits.pop())
         counts = (int(device.download(own).sum()) for own in mapped)
         self.count = sum(next(counts) // library.reads_per_record for library in reads.libraries)
         """Of the records that map, whatever their identity."""
@@ -143,10 +157,12 @@ class MappedReads:
         return (Places(*self._store.columns(number)) for number in range(self._store.sizes.shape[1]))
 
 
-def _map_batch(device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64) -> Places:
+def _map_batch(
+    device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64, hits: list[I64] | None
+) -> Places:
     parts: list[Places] = []
     while not parts or len(batch.pieces.length):
-        places, rest = _map_pieces(device, batch, seeds, other, mapped)
+        places, rest = _map_pieces(device, batch, seeds, other, mapped, hits)
         parts.append(places)
         batch = batch._replace(
             pieces=select(device, rest, at_least(device, rest, LEAST_PART)), reads=0, pairs=0
@@ -155,7 +171,7 @@ def _map_batch(device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, m
 
 
 def _map_pieces(
-    device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64
+    device: Device, batch: ReadBatch, seeds: SeedTable, other: U64, mapped: I64, hits: list[I64] | None
 ) -> tuple[Places, Sequences]:
     count, stage = len(batch.pieces.length), device.recorder.stage
     found = Candidates(
@@ -174,6 +190,10 @@ def _map_pieces(
     places = Places(*(device.empty(count, dtype) for dtype in PLACE_DTYPES))
     rest = views(device, batch.pieces.text, 2 * count)
     device.run(choose_place, count, batch, seeds.contigs, found, places, rest, mapped)
+    if hits is not None:
+        with stage("rivals", items=count):
+            hits.append(device.empty(count * len(Hit.FIELDS), np.int64))
+            device.run(note_hit, count, batch, seeds, found, hits[-1])
     return places, rest
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.compute.device.base import Device
-from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
+from sortig.compute.kernel.language import I32, I64, U64, helper, kernel
 from sortig.io.buckets import BucketStore
 from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.sequence.bits import next_bit
 from sortig.sequence.cursors import canonical, hash_of
 from sortig.sequence.exclusions import Exclusions
 from sortig.sequence.pool import Pooled
@@ -35,14 +36,8 @@ class ReadBatch(NamedTuple):
 @helper
 def next_run(other: U64, position: int, end: int) -> tuple[int, int]:
     """The run of bases that starts at `position`, perhaps empty: its length, and where the next may start."""
-    stop = position
-    while stop < end:
-        marks = lsr(other[stop >> 6], stop & 63)
-        if marks:
-            stop += trailing_zeros(marks)
-            break
-        stop = (stop | 63) + 1
-    return min(stop, end) - position, stop + 1
+    stop = next_bit(other, position, end)
+    return stop - position, stop + 1
 
 
 @kernel
@@ -97,6 +92,8 @@ class Reads:
         free = max(device.room() * 4 // 3 - reserved, device.room() // 4)
         self.batch_bases = min(max(free // BUDGET_PER_BATCH_BASE, MIN_BATCH_BASES), MAX_BATCH_BASES)
         parts = [(at, part) for at, own in enumerate(libraries) for part in own.parts(self.batch_bases)]
+        self.parts = parts
+        """For each batch: its library's number, and its records."""
         self._store = BucketStore(device, [np.uint64, np.int64, np.int32], len(parts), allowance=free // 3)
         self._shapes: list[ReadBatch] = []
         """Each batch, without its pieces."""

@@ -87,6 +87,18 @@ def position_of(seeds: SeedTable, place: int) -> int:
 
 
 @helper
+def first_from(seeds: SeedTable, low: int, high: int, position: int) -> int:
+    """The first of a list's places that lies at a position of the text or after it."""
+    while low < high:
+        middle = (low + high) >> 1
+        if position_of(seeds, seeds.copies[middle]) < position:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@helper
 def holds_seed(seeds: SeedTable, entry: int, seed: int, tag: int) -> bool:
     if entry >> seeds.place_bits + 1 != tag:
         return False

@@ -48,6 +48,7 @@ PERCENT = "{:.1%}".format
 FIGURES = [
     Figure("Records", "records"),
     Figure("Bases", "bases"),
+    Figure("Host removed", "reads_removed", PERCENT),
     Figure("Skipped bases", "skipped_bases"),
     Figure("Indexed windows", "windows"),
     Figure("Distinct k\N{NON-BREAKING HYPHEN}mers", "kmers_distinct"),

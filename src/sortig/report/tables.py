@@ -18,7 +18,7 @@ COLUMNS = {
         "dataset status error records bases skipped_bases windows kmers_total kmers_distinct kmers_kept "
         "unitigs unitig_bases contigs contig_bases contig_n50 contig_longest reads_mapped gc contig_depth "
         "insert_size proper_pairs reads_trimmed adapter genome_size warnings reads_on_target dataset_pairs "
-        "aligned_bases identity"
+        "aligned_bases identity reads_removed"
     ),
     "timings": " ".join(["dataset", *Recorder.TIMING_COLUMNS]),
     "gpu_memory": "dataset rule shard stage device peak_mb used_mb free_mb total_mb table limit_mb member",
@@ -33,7 +33,9 @@ class Tables:
         self.outdir = outdir
         self.rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
         self._outcomes = {entry.dataset: dict(self._read_outcomes(entry)) for entry in expected}
-        self._kinds = {entry.dataset: "study" if entry.members else "dataset" for entry in expected}
+        self._kinds = {
+            entry.dataset: "dataset" if "compress" in entry.jobs else "study" for entry in expected
+        }
         for entry in expected:
             self.rows["datasets"].append(self._dataset_row(entry))
             for job, outcome in self._outcomes[entry.dataset].items():

@@ -13,6 +13,7 @@ from sortig.compute.telemetry import MB, log, notices
 from sortig.errors import MachineError, SortigError, describe
 from sortig.io.files import MANIFEST, partial_path, publishing, remove, write_json
 from sortig.io.folders import Folder, Product
+from sortig.io.inputs import InputStamp
 from sortig.io.receipts import OutputStamp, Receipt, read_receipt, read_receipts, receipt_path
 from sortig.results.plan import Result
 from sortig.sequence.dataset import Dataset
@@ -99,14 +100,18 @@ def open_packed(packed: Result, reference: Path, records: Path) -> Dataset:
     return Dataset.open(name, Folder(reference, "reference"), Folder(records), roles)
 
 
+def _inputs(result: Result, made: Product | Dataset) -> dict[str, list[InputStamp]]:
+    earlier = filter(None, map(_receipt, result.origins))
+    own = {made.name: made.stamps} if isinstance(made, Dataset) and result.job == "compress" else {}
+    return {name: stamps for receipt in earlier for name, stamps in receipt.inputs.items()} | own
+
+
 def publish(
     result: Result, made: Product | Dataset, threads: int, targets: Sequence[Path] = (), *, sync: bool = False
 ) -> None:
     """Move what was made to its place, or to a rule's outputs, and write the receipt."""
-    earlier = filter(None, map(_receipt, result.origins))
-    inputs = {name: stamps for own in earlier for name, stamps in own.inputs.items()}
+    targets = list(targets or result.outputs)
     if isinstance(made, Dataset):
-        inputs = inputs if result.origins else {made.name: made.stamps}
         sources = [made.reference.path, made.records.path]
         files = {
             name: path
@@ -115,10 +120,13 @@ def publish(
         }
     else:
         files = {name: made.files[name] for name in result.files}
+        for name in made.files.keys() & set(result.indexes):
+            files[name] = made.files[name]
+            targets.append(targets[-1].with_name(Path(name).name))
         sources = list(files.values())
     stamps = {name: OutputStamp.of(path, threads, will_sync=sync) for name, path in files.items()}
-    receipt = Receipt(result.recipe, result.settings, inputs, stamps, made.summary)
-    with publishing(dict(zip(targets or result.outputs, sources, strict=True)), sync=sync):
+    receipt = Receipt(result.recipe, result.settings, _inputs(result, made), stamps, made.summary)
+    with publishing(dict(zip(targets, sources, strict=True)), sync=sync):
         _remove_replaced(result, receipt)
         receipt.write(receipt_path(result.config.outdir, result.entry.name, result.job))
 
@@ -127,7 +135,7 @@ def record_held(packed: Result, dataset: Dataset) -> None:
     """For the reports, of a dataset that stays in memory. What an earlier run packed must not pass for it."""
     for output in packed.outputs:
         remove(output)
-    receipt = Receipt(packed.recipe, packed.settings, {dataset.name: dataset.stamps}, {}, dataset.summary)
+    receipt = Receipt(packed.recipe, packed.settings, _inputs(packed, dataset), {}, dataset.summary)
     receipt.write(receipt_path(packed.config.outdir, packed.entry.name, packed.job))
 
 
@@ -141,7 +149,7 @@ def _remove_replaced(result: Result, new: Receipt) -> None:
         if not old or result.is_packed or (job != result.job and not _differs(old, new)):
             continue
         for file, stamp in old.outputs.items():
-            if file not in result.files and stamp.matches(path := result.folder / file):
+            if file not in new.outputs and stamp.matches(path := result.folder / file):
                 notices.info(f"{path}: is out of date, and is removed")
                 path.unlink()
 

@@ -61,7 +61,7 @@ def refuse_foreign_result(result: Result, receipt: Receipt | None, jobs: Iterabl
         ):
             raise _in_the_way(foreign, "was not made by sortig")
     if not result.is_packed:
-        refuse_foreign(result.folder, result.files, receipt.outputs if receipt else {})
+        refuse_foreign(result.folder, [*result.files, *result.indexes], receipt.outputs if receipt else {})
 
 
 def refuse_foreign(folder: Path, names: Iterable[str], stamps: Mapping[str, OutputStamp]) -> None:

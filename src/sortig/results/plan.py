@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sortig.alignment.settings import suffix_of
 from sortig.compute.cache import digest
 from sortig.compute.telemetry import JobName
 from sortig.config.keys import Settings
 from sortig.config.project import Config, Entry
 from sortig.config.settings import stage_settings
 from sortig.errors import SortigError
+from sortig.io.inputs import QUALITIES_FILE, Keeps
 
 FILES = {
     "index": [
@@ -23,7 +25,10 @@ FILES = {
     "unitigs": ["unitigs.fa", "unitigs.gfa"],
     "contigs": ["contigs.fa", "contigs.gfa", "contigs.tsv", "contigs.depth.tsv"],
     "distances": ["distances.tsv"],
-    "depth": ["depth.tsv", "mapping.tsv"],
+    "depth": ["depth.tsv", "mapping.tsv", "abundance.tsv"],
+    "host": ["host/kmers.npy", "host/manifest.json"],
+    "reads.paired": ["reads/R1.fastq.gz", "reads/R2.fastq.gz"],
+    "reads.single": ["reads/single.fastq.gz"],
     "alignment": ["alignments.tsv"],
 }
 """Each product's files in its dataset's or study's folder, in the order of its rule's outputs."""
@@ -31,7 +36,7 @@ SAMPLE_FILES = ("mean.npy", "variance.npy", "manifest.json")
 CHECKPOINT = "checkpoints/graph.npz"
 OVERRIDDEN = "overridden"
 """Among a receipt's settings, it marks params that were not the config's."""
-VERSIONS: dict[str, int] = {}
+VERSIONS = {"align": 1}
 """Raise a rule's when the same settings give another result."""
 
 
@@ -66,6 +71,16 @@ class Result:
         return [self.folder / name for name in self.files]
 
     @property
+    def indexes(self) -> list[str]:
+        """Its job writes one of these too. Only the target's records say which, so neither is an output."""
+        return [
+            f"{name}.{suffix}"
+            for name in self.files
+            if name.endswith(".bam") and self.name.rule == "map"
+            for suffix in ("bai", "csi")
+        ]
+
+    @property
     def outputs(self) -> list[Path]:
         """Those of its rule: its files, or the folders of a packed reference and of its records."""
         return [self.paths[0].parent, self.paths[1].parents[1]] if self.is_packed else self.paths
@@ -84,7 +99,7 @@ class Result:
     def datasets(self) -> list[Entry]:
         """Those whose files it derives from."""
         found = (dataset for own in self.upstream for dataset in own.datasets)
-        return list(dict.fromkeys(found)) or ([self.entry] if self.entry.files else [])
+        return list(dict.fromkeys([*found, *[self.entry] * (self.job == "compress")]))
 
     @cached_property
     def recipe(self) -> str:
@@ -143,13 +158,17 @@ class Plan:
 
     def packed(self, dataset: Entry) -> Result:
         records = (f"records/{number}/manifest.json" for number in range(len(dataset.files)))
-        return self._add(dataset, "compress", ["reference/manifest.json", *records])
+        text = [f"records/0/{QUALITIES_FILE}"] if dataset.keeps == Keeps.TEXT else []
+        genomes = (self.config.entries[name] for name in dataset.hosts)
+        hosts = [self._add(own, "host", FILES["host"], [self.packed(own)], "host") for own in genomes]
+        return self._add(dataset, "compress", ["reference/manifest.json", *records, *text], hosts)
 
     def _add(self, entry: Entry, job: str, *facts: Any) -> Result:
         return self.results[entry.name].setdefault(job, Result(self._run, entry, job, *facts))
 
     def _product(self, entry: Entry, product: str) -> Result:
         product = "counts" if product == "histogram" and "counts" in entry.products else product
+        product = "depth" if product == "bam" else product
         keys, members = entry.products[product], entry.members
         upstream = [self.packed(dataset) for dataset in members or [entry]]
         match product:
@@ -157,6 +176,11 @@ class Plan:
                 job = "merge.index" if product == "index" else "merge.counts"
             case "contigs" | "unitigs":
                 job = "assemble" if product == "contigs" else product
+            case "reads":
+                jobs = dict.fromkeys(
+                    "reads.single" if own.role == "files" else "reads.paired" for own in entry.files
+                )
+                return [self._add(entry, job, FILES[job], upstream, product, keys) for job in jobs][-1]
             case "distances":
                 job = product
                 upstream = [
@@ -168,11 +192,12 @@ class Plan:
                 upstream = [target]
                 for member in members:
                     files = [f"depth/{member.name}/{name}" for name in SAMPLE_FILES]
+                    files += [f"bam/{member.name}.bam"] if "bam" in entry.products else []
                     sources = target, self.packed(member)
                     upstream.append(self._add(entry, f"map@{member.name}", files, sources, product, keys))
                 return self._add(entry, job, FILES[product], upstream)
             case _:
-                form, upstream = keys["alignment_format"], []
+                form, upstream = suffix_of(keys["alignment_format"]), []
                 for member in members:
                     job, files = f"align.{form}@{member.name}", [f"alignment/{member.name}.{form}"]
                     sources = self._target(entry), self.packed(member)

@@ -18,6 +18,8 @@ MODULES = {
     "unitigs": "sortig.graph.unitigs",
     "contigs": "sortig.assembly.assembler",
     "depth": "sortig.mapping.sample",
+    "host": "sortig.mapping.host",
+    "reads": "sortig.mapping.cleaned",
     "alignment": "sortig.alignment.pipeline",
 }
 """Where each product's kernels are found."""

@@ -74,7 +74,9 @@ class State:
     def _is_due(self, result: Result) -> bool:
         if not (receipt := self.receipt(result)) or self.why_outdated(result):
             return True
-        names = {*result.files, *(receipt.outputs if result.is_packed else ())}
+        names = {*result.files, *(receipt.outputs if result.is_packed or result.indexes else ())}
+        # A release without receipts did not write this, and its inputs are gone.
+        names -= {"abundance.tsv"} if not receipt.recipe else set()
         return not all(
             name in receipt.outputs and receipt.outputs[name].matches(result.folder / name) for name in names
         )

@@ -72,3 +72,14 @@ def any_bit(bits: U64, first: int, end: int) -> bool:
         found |= bits[first >> 6] & lsr(-1, 64 - count) << (first & 63)
         first += count
     return found != 0
+
+
+@helper
+def next_bit(bits: U64, first: int, end: int) -> int:
+    """The first set one from `first` on, or `end`."""
+    while first < end:
+        marks = lsr(bits[first >> 6], first & 63)
+        if marks:
+            return min(first + trailing_zeros(marks), end)
+        first = (first | 63) + 1
+    return end

@@ -1,6 +1,6 @@
 """A dataset as every stage takes it: packed bases, and the named records of each of its files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, Self
@@ -26,6 +26,10 @@ class Dataset:
         """If this process packed it: its figures of `datasets.tsv`, and its `warnings`."""
         self.stamps: list[InputStamp] = []
         """If this process packed it: its files as they were read."""
+        self.reread: Callable[[], Dataset] | None = None
+        """In the library: what reads its files again, to keep their text."""
+        self.host_table: Folder | None = None
+        """In the library: its k-mers, once it has served as a host."""
         if sum(file.bases for file in self.files) != self.bases:
             raise records.damaged(f"it is not of the {self.bases:,} bases in {reference.path}")
 
@@ -57,6 +61,15 @@ class Dataset:
         for file in self.files:
             for lines in (names.splitlines(keepends=True) for names in file.names()):
                 yield from (lines[first : first + most] for first in range(0, len(lines), most))
+
+    def with_text(self) -> "Dataset":
+        """With its titles and qualities."""
+        if all(file.has_text for file in self.files) or not self.reread:
+            return self
+        again = self.reread()
+        if [own.crc for own in again.stamps] != [own.crc for own in self.stamps]:
+            raise SortigError(f"{self._paths}: has changed since it was read; read it again")
+        return again
 
     @property
     def _paths(self) -> str:

@@ -15,9 +15,9 @@ from sortig.io.device_fastq import DeviceFastq
 from sortig.io.device_gzip import LEAST_RATIO, DeviceGzip
 from sortig.io.device_text import DeviceFile, Unusual
 from sortig.io.folders import Folder
-from sortig.io.held import HeldFolder, writer
-from sortig.io.inputs import InputFile, InputStamp, file_status
-from sortig.io.records import NAMES_FILE, STARTS_FILE, Records
+from sortig.io.held import dataset_folders, record_writers
+from sortig.io.inputs import InputFile, InputStamp, Keeps, file_status
+from sortig.io.records import Records
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import ReferenceWriter, summarise
 
@@ -28,7 +28,7 @@ BYTES_PER_TEXT_BYTE = 6
 
 
 def pack_on_device(
-    name: str, files: Sequence[InputFile], engine: Engine, held_bytes: int = 0, with_names: bool = True
+    name: str, files: Sequence[InputFile], engine: Engine, held_bytes: int = 0, keeps: Keeps = Keeps.NAMES
 ) -> Dataset | None:
     """None if the CPU must read the files. With `held_bytes`, each array has so much memory, and no file."""
     largest = max(os.path.getsize(file.location) for file in files)
@@ -37,17 +37,13 @@ def pack_on_device(
         with engine.device(BYTES_PER_TEXT_BYTE * text_bytes * 3 // 2) as device:
             if (text_bytes := min(text_bytes, device.room() // BYTES_PER_TEXT_BYTE)) < LEAST_TEXT_BYTES:
                 raise Unusual("the device has too little memory")
-            reference, records = (
-                HeldFolder(held_bytes) if held_bytes else Folder.temporary(engine.tmp_dir) for _ in range(2)
-            )
+            reference, records, folders = dataset_folders(engine.tmp_dir, len(files), held_bytes)
             with engine.recorder.stage("compress"), ExitStack() as stack:
-                fastq = DeviceFastq(device, text_bytes, with_names)
+                fastq = DeviceFastq(device, text_bytes, keeps)
                 packer = ReferenceWriter(device, reference, stack, fastq.most_bases)
-                folders = [
-                    HeldFolder(held_bytes) if held_bytes else Folder(records / str(at))
-                    for at in range(len(files))
+                stamps = [
+                    _read(device, keeps, *own, fastq, packer) for own in zip(files, folders, strict=True)
                 ]
-                stamps = [_read(device, *own, fastq, packer) for own in zip(files, folders, strict=True)]
                 packer.finish()
     except (Unusual, OutOfMemoryError, MemoryError) as cause:
         log.info(f"the CPU reads {name}, as {str(cause).partition(';')[0] or 'it is larger than it seemed'}")
@@ -59,14 +55,13 @@ def pack_on_device(
 
 
 def _read(
-    device: Device, file: InputFile, folder: Folder, fastq: DeviceFastq, packer: ReferenceWriter
+    device: Device, keeps: Keeps, file: InputFile, folder: Folder, fastq: DeviceFastq, packer: ReferenceWriter
 ) -> InputStamp:
     recorder, status = device.recorder, file_status(file.location)
     fastq.restart()
     with (
         open(file.location, "rb") as opened,
-        writer(folder, NAMES_FILE, np.uint8) as names,
-        writer(folder, STARTS_FILE, np.int64) as starts,
+        record_writers(folder, keeps == Keeps.TEXT) as append,
     ):
 
         def parse(size: int) -> None:
@@ -74,8 +69,7 @@ def _read(
                 parsed = fastq.parse(size, packer.characters)
             packer.add(parsed.bases)
             with recorder.stage("write"):
-                starts.append(device, parsed.starts)
-                names.append(device, parsed.names)
+                append(device, parsed.starts, parsed.names, parsed.qualities)
             recorder.progress(f"{file.path}: {fastq.records:,} records, {fastq.bases:,} bases")
 
         if compression_of(opened.peek()) == "gzip":
@@ -97,6 +91,9 @@ def _read(
         skipped_bases=tally.skipped,
         longest=tally.longest,
         warnings=[end_block_warning(file.path, fastq.records)] if is_cut else [],
+        has_text=keeps == Keeps.TEXT,
+        is_fastq=fastq.records > 0,
+        is_paired=False,
     )
     return InputStamp(file._replace(location=os.path.abspath(file.location)), status, source.crc)
 

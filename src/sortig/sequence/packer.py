@@ -17,6 +17,7 @@ from sortig.errors import SortigError
 from sortig.io.folders import Folder
 from sortig.io.held import writer
 from sortig.io.inputs import COMPRESSED, InputFile, InputStamp, Role
+from sortig.io.parser import EACH_BYTE
 from sortig.io.records import Records, check_files
 from sortig.io.streams import ingest, joined_bases
 from sortig.sequence.dataset import Dataset
@@ -25,7 +26,6 @@ from sortig.sequence.reference import MASKS
 
 MAX_BASES = 2**42
 SEGMENT_CHARACTERS = 1 << 29
-EACH_BYTE = 0x0101010101010101
 
 
 class Packed(NamedTuple):
@@ -156,12 +156,11 @@ def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:
     return compress(name, [ingest(file, engine)], ["files"], engine.but(backend="cpu"))
 
 
-def pack_letters(device: Device, letters: np.ndarray) -> tuple[U64, U64]:
-    """The packed bases of ASCII letters in memory, and the mask of their non-bases."""
-    words = len(letters) // 64 + SPARE_WORDS
-    padded = np.concatenate([letters, np.zeros(64 * words - len(letters), np.uint8)])
+def pack_characters(device: Device, characters: U64) -> tuple[U64, U64]:
+    """The packed bases of some multiple of 64 characters, and the mask of their non-bases."""
+    words = len(characters) // 8
     packed = Packed(device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS))
-    device.run(_pack, words, device.upload(padded.view(np.uint64)), 0, packed, device.empty(words, np.int64))
+    device.run(_pack, words, characters, 0, packed, device.empty(words, np.int64))
     return packed.bases, packed.other
 
 

@@ -38,8 +38,11 @@ class BlockPlan(NamedTuple):
 def plan_blocks(dataset: Dataset, table: TableSettings, shards: int, engine: Engine) -> BlockPlan:
     with engine.recorder.stage("chunk") as stage:
         packed = Reference(dataset.reference, scattered=True)
+        devices = len(engine.team_numbers(packed.size)) if shards == 1 else 1
         budget = engine.gpu_memory or ample_bytes(table, packed.size)
-        blocks = plan_ranges(packed, table, size_blocks(table, packed.size, budget).capacity, shards)
+        blocks = plan_ranges(
+            packed, table, size_blocks(table, packed.size, budget).capacity, max(shards, devices)
+        )
         stage.items = len(blocks)
     edges = [len(blocks) * shard // shards for shard in range(shards + 1)]
     return BlockPlan(packed.fingerprint, table, [blocks[first:end] for first, end in pairwise(edges)])

@@ -4,20 +4,21 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, Protocol
 
 from numpy.typing import DTypeLike
 
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Engine
+from sortig.compute.team import Team
 from sortig.errors import SortigError
 from sortig.io.arrays import ArrayWriter
 from sortig.io.folders import Folder
 from sortig.sequence.dataset import Dataset
 from sortig.sort.blocks import Block
 from sortig.sort.budget import ample_bytes, size_blocks
-from sortig.sort.keys import to_text
+from sortig.sort.keys import KeyRange, to_text
 from sortig.sort.partition import blocks_in_order
 from sortig.sort.plan import BlockPlan
 from sortig.sort.table import TableSettings
@@ -29,38 +30,65 @@ class Output(Protocol):
 
     def __init__(self, windows: Windows, folder: Folder, files: ExitStack) -> None: ...
 
-    def add(self, block: Block) -> None: ...
+    def add(self, block: Block, windows: Windows) -> None: ...
 
     def facts(self) -> dict[str, Any]:
         """For the shard's manifest."""
 
 
+class Shard:
+    """It takes its blocks in order, from any device."""
+
+    def __init__(
+        self, number: int, windows: Windows, kind: type[Output], engine: Engine, files: ExitStack
+    ) -> None:
+        self._number, self._recorder, self._started = number, engine.recorder, time.perf_counter()
+        self.folder, self.windows, self.items = Folder.temporary(engine.tmp_dir), windows.total, 0
+        self.output, self.seams = kind(windows, self.folder, files), list[KeyRange]()
+        self._recorder.blocks.clear()
+
+    def add(self, block: Block, windows: Windows) -> None:
+        self.output.add(block, windows)
+        self.items += block.items
+        self.seams += [block.found] if block.found else []
+        table, rows = windows.table, self._recorder.blocks
+        seconds, self._started = time.perf_counter() - self._started, time.perf_counter()
+        first, end = (to_text(key, table) for key in block.keys)
+        row = {"table": table.name, "shard": self._number, "block": len(rows), "items": block.items}
+        rows.append(row | {"seconds": seconds, "first_key": first, "end_key": end})
+        self._recorder.progress(f"sort: block {len(rows)}, {self.items:,} of {self.windows:,} windows")
+
+
 def sort_shard(dataset: Dataset, plan: BlockPlan, shard: int, kind: type[Output], engine: Engine) -> Folder:
-    packed, table, recorder = dataset.packed, plan.table, engine.recorder
+    packed, table = dataset.packed, plan.table
     if plan.reference != packed.fingerprint:
         raise SortigError(f"{dataset.name}: its blocks were planned for other sequences; run again")
 
-    def work(device: Device) -> Folder:
-        folder, seams, items = Folder.temporary(engine.tmp_dir), [], 0
-        recorder.blocks.clear()
-        with recorder.stage("sort") as stage, ExitStack() as files:
-            sizes = size_blocks(table, packed.size, device.budget, device.halvings)
-            windows = Windows(device, packed, table, sizes)
-            output = kind(windows, folder, files)
-            started = time.perf_counter()
-            for number, block in enumerate(blocks_in_order(windows, plan.shards[shard])):
-                output.add(block)
-                stage.items = items = items + block.items
-                seams += [block.found] if block.found else []
-                seconds, started = time.perf_counter() - started, time.perf_counter()
-                first, end = (to_text(key, table) for key in block.keys)
-                row = {"table": table.name, "shard": shard, "block": number, "items": block.items}
-                recorder.blocks.append(row | {"seconds": seconds, "first_key": first, "end_key": end})
-                recorder.progress(f"sort: block {number + 1}, {items:,} of {windows.total:,} windows")
-        facts = {"items": items, "windows": windows.total, "seams": seams} | output.facts()
-        return folder.seal("shard", reference=packed.fingerprint, table=list(table), **facts)
+    ranges = plan.shards[shard]
 
-    return engine.for_job("sort", packed.size * table.key_words).run(work, ample_bytes(table, packed.size))
+    def work(device: Device, team: Team) -> Shard:
+        with device.recorder.stage("sort") as stage:
+            sizes = size_blocks(table, packed.size, device.budget, device.halvings)
+            windows = Windows(device, packed, table, sizes, team=team)
+            out = team.once("shard", lambda: Shard(shard, windows, kind, engine, files))
+            # One device may deal its windows into all of the blocks at once.
+            tasks = [[keys] for keys in ranges] if team.size > 1 else [ranges]
+            for task in team.claims(len(tasks)):
+                blocks = blocks_in_order(windows, tasks[task])
+                first = list(islice(blocks, 1))
+                with team.turn(task):
+                    for block in chain(first, blocks):
+                        out.add(block, windows)
+                        stage.items += block.items
+        return out
+
+    engine = engine.for_job("sort", packed.size * table.key_words)
+    with ExitStack() as files:
+        out, *_ = engine.run_as_team(
+            work, ample_bytes(table, packed.size), packed.size if len(plan.shards) == 1 else 0
+        )
+    facts = {"items": out.items, "windows": out.windows, "seams": out.seams} | out.output.facts()
+    return out.folder.seal("shard", reference=packed.fingerprint, table=list(table), **facts)
 
 
 def check_shards(shards: Sequence[Folder], dataset: Dataset, table: TableSettings, engine: Engine) -> int:

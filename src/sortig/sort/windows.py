@@ -1,10 +1,12 @@
 """A table's windows on a device: resident if the reference fits, else streamed from the host each pass."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from sortig.compute.device.base import Device
+from sortig.compute.team import Team
 from sortig.sequence.bits import count_bits
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
@@ -25,6 +27,7 @@ class Windows:
         table: TableSettings,
         sizes: BlockSizes,
         excluded: Exclusions = NO_EXCLUSIONS,
+        team: Team | None = None,
     ) -> None:
         self.device, self.reference, self.table = device, reference, table
         self.resident, self.capacity = sizes.resident, sizes.capacity
@@ -32,6 +35,7 @@ class Windows:
         self._shape = key_shape(table, device.upload)
         self._stretches: list[Stretch] = []
         self._record_start, self._excluded = 0, excluded
+        self._upload = partial(team.upload, device) if team and self.resident else device.upload
         self.total = 0
         with device.recorder.stage("load", items=reference.size):
             for origin in range(0, reference.size, sizes.stretch):
@@ -54,7 +58,7 @@ class Windows:
         self.total += device.offsets(counts)[1]
         bases, valid = reference.bases[2 * start : 2 * (start + words) + SPARE_WORDS], valid.view(np.uint32)
         if self.resident:
-            self._stretches.append(Stretch(origin, device.upload(bases), valid))
+            self._stretches.append(Stretch(origin, self._upload(bases), valid))
         else:
             self._stretches.append(Stretch(origin, device.pin(bases), device.pin(device.download(valid))))
 

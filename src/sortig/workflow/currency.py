@@ -17,7 +17,7 @@ from sortig.compute.cache import digest
 from sortig.compute.telemetry import notices
 from sortig.config.schema import REPORTS
 from sortig.io.files import peek_manifest
-from sortig.io.inputs import InputStamp
+from sortig.io.inputs import QUALITIES_FILE, InputStamp, Keeps
 from sortig.io.receipts import read_receipt, why_changed
 from sortig.report.gather import refuse_foreign_reports
 from sortig.results.expected import Expected, expect, update_expected
@@ -159,6 +159,8 @@ def _is_stale_stream(result: Result, number: int) -> bool:
         return False
     # One from before this boot may have lost its data in a crash.
     if stream.stat().st_mtime < psutil.boot_time():
+        return True
+    if result.entry.keeps == Keeps.TEXT and not (stream / "records" / QUALITIES_FILE).exists():
         return True
     stamp = peek_manifest(stream).get("input") if (stream / "records").exists() else None
     return not stamp or bool(why_changed([InputStamp.parse(stamp)], [result.entry.files[number]]))

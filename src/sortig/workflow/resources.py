@@ -90,8 +90,10 @@ class Resources:
     def shards(self, result: Result) -> int:
         dataset = self._subject(result)
         # Where other rules may yet make the input, its size is not known.
-        auto = sizing.auto_shards(self._guess(dataset), self.gpus) if self._is_standalone else self.gpus or 1
-        return dataset.shards or auto
+        bases = self._guess(dataset) if self._is_standalone else sizing.BASES_PER_GPU * self.gpus
+        limit = parse_size(self._config.gpu_memory) if self._config.gpu_memory else None
+        local = sizing.local_shards(bases, self.local_gpus, limit)
+        return dataset.shards or (sizing.auto_shards(bases, self.gpus) if self.on_cluster else local)
 
     def threads(self, result: Result, file: str | None) -> int:
         bases, entry = self.bases(result, file), result.entry
@@ -108,7 +110,7 @@ class Resources:
         if entry.members:
             cores = sizing.dataset_cores(self._guess(self._subject(result)), self._guess(entry), cores)
             return sizing.local_threads(cores, 1 / shards if result.name.rule == "align" else 1, bases)
-        side_by_side = sum(1 if own in ("unitigs", "contigs") else shards for own in entry.products)
+        side_by_side = sum(1 if own in ("unitigs", "contigs", "reads") else shards for own in entry.products)
         return sizing.local_threads(cores, 1 / max(side_by_side, 1), bases)
 
     def reads_on_gpu(self, packed: Result) -> bool:
@@ -116,6 +118,11 @@ class Resources:
         paths = (file.location for file in packed.entry.files)
         is_possible = self._is_standalone and bool(self.local_gpus)
         return is_possible and sizing.repays_gpu_reading(paths, self.threads(packed, None))
+
+    def host_mb(self, name: str) -> int:
+        """What removing the largest of a dataset's hosts takes."""
+        genomes = (self._config.entries[host] for host in self._config.entries[name].hosts)
+        return max((sizing.HOST_COST.memory_mb(self._guess(own), 1) for own in genomes), default=0)
 
     def most_block_mb(self) -> int:
         """The CPU backend's blocks keep within `gpu_memory` too."""

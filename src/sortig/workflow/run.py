@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sortig.alignment.settings import suffix_of
 from sortig.compute.telemetry import JobName
 from sortig.config.project import load_config
 from sortig.config.repeated_keys import check_repeats
@@ -21,6 +22,7 @@ from sortig.workflow.locations import ROOT
 from sortig.workflow.request import Request
 
 SNAKEMAKE_PLACEHOLDER = re.compile(r"[{}]|<[a-z][a-z0-9_]*>")
+CPU_ON_CLUSTERS = "compress", "host", "reads"
 Wildcards = Mapping[str, str]
 
 
@@ -81,7 +83,7 @@ class Run:
                 job = f"merge.{name.table}"
             case "seed":
                 form = self.config.entries[wildcards["dataset"]].products["alignment"]["alignment_format"]
-                job = f"align.{form}@{name.member}"
+                job = f"align.{suffix_of(form)}@{name.member}"
         if result := results.get(job := job.format(**wildcards)):
             return result
         sys.exit(
@@ -93,7 +95,7 @@ class Run:
         result, resources = self.result(job, wildcards), self.currency.resources
         # Only the job can tell whether CuPy works: importing it here would cost every run a second.
         backend = "gpu" if resources.on_cluster else self.config.backend
-        stays_on_cpu = not resources.gpus or (resources.on_cluster and result.job == "compress")
+        stays_on_cpu = not resources.gpus or (resources.on_cluster and result.name.rule in CPU_ON_CLUSTERS)
         return Request(
             job.format(**wildcards),
             result,

@@ -115,6 +115,10 @@ class Device(ABC):
         """The flat values in the host memory that uploads fastest. It pays only for many uploads."""
         return values
 
+    def copy_of_peer(self, array: Array) -> Array:
+        """Of an array on another device of this kind."""
+        return self.concatenate([array])
+
     def column(self, kernel: Kernel, items: int, dtype: DTypeLike, *args: Any) -> Array:
         """What `kernel(item, *args, column)` writes, a value for each item."""
         self.run(kernel, items, *args, column := self.empty(items, dtype))

@@ -98,6 +98,14 @@ class GpuDevice(Device):
             array.data.copy_to_host(values.ctypes.data, values.nbytes)
         return values
 
+    def copy_of_peer(self, array: Array) -> Array:
+        # CUDA copies directly where the cards allow it, and through the host elsewhere.
+        copy = self.empty(len(array), array.dtype)
+        cupy.cuda.runtime.memcpyPeer(
+            copy.data.ptr, self._ordinal, array.data.ptr, array.device.id, array.nbytes
+        )
+        return copy
+
     def pin(self, values: np.ndarray) -> np.ndarray:
         # The system cannot take pinned memory back, so all jobs together leave it half.
         host = host_memory(self.granted_memory)

@@ -82,8 +82,10 @@ class Expressions:
             case ast.BoolOp(operator, operands):
                 go_on = "!=" if isinstance(operator, ast.And) else "=="
                 return self._short_circuit(map(self.scalar, operands), go_on)
+            case ast.IfExp(test, ast.Tuple(chosen), ast.Tuple(others)):
+                return self._choose(test, chosen, others)
             case ast.IfExp(test, body, orelse):
-                return self._choose(test, body, orelse)
+                return self._choose(test, [body], [orelse])[0]
             case ast.Call(ast.Attribute(owner, "copy_from"), [source], []):
                 operations.copy_struct(self._target, self.value(owner), self.value(source))
                 return None
@@ -115,16 +117,18 @@ class Expressions:
         target.label(end)
         return target.get(result)
 
-    def _choose(self, test: ast.expr, body: ast.expr, orelse: ast.expr) -> Scalar:
-        target = self._target
-        result, other, end = target.variable(), target.fresh("else"), target.fresh("end")
+    def _choose(self, test: ast.expr, chosen: list[ast.expr], others: list[ast.expr]) -> tuple[Scalar, ...]:
+        target, branches = self._target, []
+        results, other, end = [target.variable() for _ in chosen], target.fresh("else"), target.fresh("end")
         target.jump_unless(self.scalar(test), other)
-        target.set(result, first := self.scalar(body))
-        target.jump(end)
-        target.label(other)
-        target.set(result, second := self.scalar(orelse))
-        target.label(end)
-        return target.cast(target.get(result), common_type(first, second))
+        for parts, following in (chosen, other), (others, end):
+            branches.append(values := list(map(self.scalar, parts)))
+            for result, value in zip(results, values, strict=True):
+                target.set(result, value)
+            target.jump(end)
+            target.label(following)
+        types = map(common_type, *branches)
+        return tuple(map(target.cast, map(target.get, results), types))
 
     def _call(self, node: ast.Call) -> Any:
         if (callee := self.global_object(node.func)) is None:

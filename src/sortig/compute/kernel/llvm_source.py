@@ -24,6 +24,8 @@ INTRINSICS = {
 FRAME = """\
 declare i64 @llvm.smin.i64(i64, i64)
 declare i64 @llvm.smax.i64(i64, i64)
+declare i32 @llvm.smin.i32(i32, i32)
+declare i32 @llvm.smax.i32(i32, i32)
 declare i64 @llvm.ctpop.i64(i64)
 declare i64 @llvm.ctlz.i64(i64, i1)
 declare i64 @llvm.cttz.i64(i64, i1)
@@ -140,6 +142,10 @@ class LlvmSource(Target):
             # Only an index that cannot wrap lets a loop vectorise.
             left, right = (self._keep(f"trunc i64 {operand} to i32") for operand in operands)
             result = self._keep(f"{ARITHMETIC[operation]} nsw i32 {left}, {right}")
+            return Narrow.named(self._keep(f"sext i32 {result} to i64"), dtype)
+        if dtype is not None and dtype == INT32 and operation in ("min", "max"):
+            left, right = (self._keep(f"trunc i64 {operand} to i32") for operand in operands)
+            result = self._keep(f"call i32 @llvm.s{operation}.i32(i32 {left}, i32 {right})")
             return Narrow.named(self._keep(f"sext i32 {result} to i64"), dtype)
         return self.cast(self._operate(operation, *operands), result_type(operation, dtype))
 

@@ -1,0 +1,69 @@
+"""Writes BGZF: gzip in blocks, which many threads compress and which an index can point into."""
+
+import struct
+from array import array
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+from isal import isal_zlib
+
+from sortig.compute.device.base import Array, Device
+
+BLOCK_BITS = 16
+BLOCK_BYTES = 1 << BLOCK_BITS
+"""Reads always compress, so a block stays within this size too. It divides the pieces of a transfer."""
+LEVEL, GZIP_WINDOW, GZIP_HEADER_BYTES = 1, 31, 10
+HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+END_BLOCK = HEADER + bytes.fromhex("1b0003000000000000000000")
+
+
+def _blocks(data: memoryview) -> list[bytes]:
+    members = (
+        isal_zlib.compress(data[at : at + BLOCK_BYTES], LEVEL, GZIP_WINDOW)
+        for at in range(0, len(data), BLOCK_BYTES)
+    )
+    bodies = (memoryview(member)[GZIP_HEADER_BYTES:] for member in members)
+    return [b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + len(body)), body]) for body in bodies]
+
+
+class BgzfWriter(AbstractContextManager["BgzfWriter"]):
+    """Blocks are cut at fixed places, so the file does not depend on how its text arrives."""
+
+    def __init__(self, file: BinaryIO, header: bytes = b"") -> None:
+        """The `header` gets blocks of its own, and is not counted as text."""
+        self._file, self._left, self._writer = file, b"", ThreadPoolExecutor(1)
+        self._written: Future[None] = self._writer.submit(
+            file.writelines, blocks := _blocks(memoryview(header))
+        )
+        self._sizes = array("q", [sum(map(len, blocks))])
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._writer:
+            if failure is None:
+                self._write(_blocks(memoryview(self._left)))
+                self._written.result()
+                self._file.write(END_BLOCK)
+
+    def append(self, device: Device, text: Array) -> None:
+        first = min(-len(self._left) % BLOCK_BYTES, len(text))
+        end = len(text) - (len(text) - first) % BLOCK_BYTES
+        self._left += device.download(text[:first]).tobytes()
+        pieces = {}
+        if len(self._left) == BLOCK_BYTES:
+            pieces[-1], self._left = _blocks(memoryview(self._left)), b""
+        device.drain(text[first:end], lambda at, piece: pieces.update({at: _blocks(piece.data)}))
+        self._left += device.download(text[end:]).tobytes()
+        self._write(list(chain.from_iterable(pieces[at] for at in sorted(pieces))))
+
+    def _write(self, blocks: list[bytes]) -> None:
+        """Beside the making of the next."""
+        self._sizes.extend(map(len, blocks))
+        self._written.result()
+        self._written = self._writer.submit(self._file.writelines, blocks)
+
+    def virtual_offsets(self, places: np.ndarray) -> np.ndarray:
+        """Of places in the text, once all is written."""
+        return np.cumsum(self._sizes)[places >> BLOCK_BITS] << BLOCK_BITS | places & BLOCK_BYTES - 1
