@@ -100,6 +100,23 @@ def test_alignments_rescore_and_share_no_pair(tmp_path, engine, seed):
     assert len(set(pairs)) == len(pairs)
 
 
+def test_alignments_that_start_with_a_gap_beside_a_wall_rescore_in_every_format(tmp_path, engine):
+    rng = random.Random(20)
+    units = ["".join(rng.choices("AAATTTCG", k=rng.randint(2, 9))) for _ in range(12)]
+
+    def repeats():
+        return {"one": "".join(rng.choice(units) * rng.randint(1, 8) for _ in range(100))}
+
+    target, query, settings = repeats(), repeats(), {"hspthresh": 1500, "gappedthresh": 1000, "ydrop": 3000}
+    found = read_paf(align(tmp_path, target, query, engine, **settings).read_text())
+    axt = align(tmp_path, target, query, engine, form="axt", **settings).read_text().splitlines()
+    rows = [one.rows(target, query) for one in found]
+    assert [row for pair in rows for row in pair] == [line for line in axt if line[:1] in set("ACGT-")]
+    assert [one.score for one in found] == [score_of(*pair, DEFAULTS) for pair in rows]
+    assert any({a, b} == {"I", "D"} for one in found for (_, a), (_, b) in pairwise(one.cigar))
+    assert len(set(pairs := aligned_pairs(found))) == len(pairs)
+
+
 @pytest.mark.parametrize("strand", "+-")
 def test_a_lone_alignment_has_the_best_local_score(tmp_path, engine, strand):
     rng = random.Random(strand)

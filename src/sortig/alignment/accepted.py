@@ -26,7 +26,7 @@ WALL_ROWS = 32
 
 
 class PathRun(NamedTuple):
-    """Columns without a gap, from a vertex; then at most one gap."""
+    """Columns without a gap, from a vertex; then a gap. Both kinds adjoin only at an anchor."""
 
     target: int
     query: int
@@ -83,7 +83,8 @@ def _last_row(run: PathRun) -> int:
 def _span_at(run: PathRun, target: int) -> tuple[int, int]:
     """The first and the last of its vertices in a row that it passes."""
     first = run.query + min(target - run.target, run.length)
-    return first, first + (run.inserted if target == run.target + run.length else 0)
+    past = target - run.target - run.length
+    return first + run.inserted * (past > 0), first + run.inserted * (past >= 0)
 
 
 @helper
@@ -154,8 +155,9 @@ def _draw_run(run: PathRun, target: int, query: int, sign: int, words: int, wall
     ):
         first, last = _span_at(run, target + sign * row)
         one, other = sign * (first - query), sign * (last - query)
-        # LASTZ keeps a cell clear before a wall.
-        set_bits(walls[row * words :], max(min(one, other) - 1, 0), min(max(one, other) + 1, 64 * words))
+        # Leftwards, LASTZ keeps a cell clear on each side of a wall.
+        low, high = min(one, other) - (sign < 0), max(one, other) + (sign < 0)
+        set_bits(walls[row * words :], max(low, 0), min(high + 1, 64 * words))
 
 
 @helper

@@ -169,19 +169,30 @@ def segment_line(item: int, page: Page, batch: Batch) -> None:
 
 @helper
 def _put_row_part(
-    page: Page, at: int, paths: AlignedPaths, own: Track, other: Track, alignment: int, run: int, is_maf: bool
+    page: Page,
+    at: int,
+    paths: AlignedPaths,
+    own: Track,
+    other: Track,
+    alignment: int,
+    run: int,
+    is_maf: bool,
+    is_query: bool,
 ) -> int:
     if is_maf and run == paths.bounds[alignment]:
         side = _side(own, paths, alignment)
         at = put_field(page, _put_name(page, put(page, at, MAF_ROW), own, side.record), SPACE, side.start)
         at = put(page, put(page, put_field(page, at, SPACE, side.end - side.start), SPACE), side.strand)
         at = put(page, put_field(page, at, SPACE, side.size), SPACE)
-    first = own.cursors[run]
-    for cursor in range(first, first + paths.length[run] + _gap_after(own, paths, alignment, run)):
-        letter = LETTERS >> 8 * letter_at(own.genome, cursor) & 0xFF
-        at = put(page, at, letter + TO_LOWERCASE * (kind_at(own.genome, cursor) == LOWERCASE))
-    for _ in range(_gap_after(other, paths, alignment, run)):
-        at = put(page, at, GAP)
+    first, gaps = own.cursors[run], _gap_after(other, paths, alignment, run)
+    letters = paths.length[run] + _gap_after(own, paths, alignment, run)
+    before_gaps = paths.length[run] if is_query else letters
+    for column in range(letters + gaps):
+        letter, cursor = GAP, first + column - gaps * (column >= before_gaps)
+        if not before_gaps <= column < before_gaps + gaps:
+            letter = LETTERS >> 8 * letter_at(own.genome, cursor) & 0xFF
+            letter += TO_LOWERCASE * (kind_at(own.genome, cursor) == LOWERCASE)
+        at = put(page, at, letter)
     return put(page, at, NEWLINE if run == paths.bounds[alignment + 1] - 1 else 0)
 
 
@@ -198,9 +209,9 @@ def block_run(item: int, page: Page, batch: Batch, is_maf: bool) -> None:
         at = put(page, put_field(page, at, 0, batch.first + alignment), SPACE)
         at = _put_closed_ranges(page, at, batch, alignment, SPACE)
     if part < first + end:
-        at = _put_row_part(page, at, paths, batch.target, batch.query, alignment, part - first, is_maf)
+        at = _put_row_part(page, at, paths, batch.target, batch.query, alignment, part - first, is_maf, False)
     else:
-        at = _put_row_part(page, at, paths, batch.query, batch.target, alignment, part - end, is_maf)
+        at = _put_row_part(page, at, paths, batch.query, batch.target, alignment, part - end, is_maf, True)
     finish(page, part, put(page, at, NEWLINE if part == 2 * end - 1 else 0))
 
 

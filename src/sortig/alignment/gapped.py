@@ -56,6 +56,9 @@ class Joining(NamedTuple):
     areas: I64
     """A hash table of squares: the last round in which an anchor waited there."""
     visited: I64
+    threshold: int
+    gap_open: int
+    gap_extend: int
 
 
 @helper
@@ -76,8 +79,33 @@ def _run_of(nodes: NodeTable, pieces: Pieces, piece: int, number: int) -> PathRu
 
 
 @helper
-def _is_blocked(nodes: NodeTable, pieces: Pieces, piece: int, accepted: Accepted) -> bool:
+def _leading_gap(pieces: Pieces, piece: int) -> tuple[int, int]:
+    """The rows and the columns between its node and its first run."""
     number = pieces.first[piece]
+    if number == pieces.end[piece]:
+        return 0, 0
+    return pieces.rows[number], pieces.columns_and_lengths[number] >> 32
+
+
+@helper
+def _refund(pieces: Pieces, right: int, state: Joining) -> int:
+    """What an anchor's pieces paid for a gap that would end the alignment, or for opening one gap twice."""
+    left = right + LEFTWARD
+    rows, columns = _leading_gap(pieces, right)
+    left_rows, left_columns = _leading_gap(pieces, left)
+    gap = rows + columns + left_rows + left_columns
+    if gap and (pieces.first[left] == pieces.end[left] or pieces.first[right] == pieces.end[right]):
+        return state.gap_open + state.gap_extend * gap
+    return state.gap_open * (rows * left_rows + columns * left_columns > 0)
+
+
+@helper
+def _is_blocked(nodes: NodeTable, pieces: Pieces, piece: int, accepted: Accepted) -> bool:
+    rows, columns = _leading_gap(pieces, piece)
+    number, back = pieces.first[piece], piece & LEFTWARD
+    target, query = nodes.target[piece >> 1] - back * rows, nodes.query[piece >> 1] - back * columns
+    if rows + columns and meets_accepted(accepted, PathRun(target, query, 0, rows, columns)):
+        return True
     while number < pieces.end[piece] and not meets_accepted(accepted, _run_of(nodes, pieces, piece, number)):
         number += 1
     return number < pieces.end[piece]
@@ -87,7 +115,11 @@ def _is_blocked(nodes: NodeTable, pieces: Pieces, piece: int, accepted: Accepted
 def _append(paths: AlignedPaths, first: int, end: int, run: PathRun) -> int:
     """To the runs from `first` to `end`, or to the last of them if it adjoins that. Returns their new end."""
     last = end - 1
-    if end > first and run.target - run.query == paths.target[last] - paths.query[last]:
+    if (
+        end > first
+        and run.target - run.query == paths.target[last] - paths.query[last]
+        and paths.target[last] - run.length <= run.target <= paths.target[last] + paths.length[last]
+    ):
         paths.target[last] = min(paths.target[last], run.target)
         paths.query[last] = min(paths.query[last], run.query)
         paths.length[last] += run.length
@@ -133,11 +165,11 @@ def _reserve(state: Joining, target: int, query: int) -> None:
 
 
 @helper
-def _try_anchor(nodes: NodeTable, anchor: int, pieces: Pieces, threshold: int, state: Joining) -> bool:
+def _try_anchor(nodes: NodeTable, anchor: int, pieces: Pieces, state: Joining) -> bool:
     """Accept or reject its alignment, unless it must wait."""
     paths, counts = state.paths, state.counts
     first = end = paths.bounds[counts.alignments]
-    score, visits, must_wait = 0, 0, False
+    score, visits, must_wait = _refund(pieces, 2 * anchor, state), 0, False
     for direction in range(LEFTWARD, -1, -1):
         node = anchor
         while node != NO_NODE:
@@ -161,7 +193,7 @@ def _try_anchor(nodes: NodeTable, anchor: int, pieces: Pieces, threshold: int, s
             _reserve(state, paths.target[run], paths.query[run])
         for visit in range(visits):
             _reserve(state, nodes.target[state.visited[visit]], nodes.query[state.visited[visit]])
-    elif score >= threshold:
+    elif score >= state.threshold:
         _accept(state, first, end, score)
         for visit in range(visits):
             state.is_covered[state.visited[visit]] = 1
@@ -169,7 +201,7 @@ def _try_anchor(nodes: NodeTable, anchor: int, pieces: Pieces, threshold: int, s
 
 
 @kernel
-def join_pieces(_: int, nodes: NodeTable, pieces: Pieces, threshold: int, state: Joining) -> None:
+def join_pieces(_: int, nodes: NodeTable, pieces: Pieces, state: Joining) -> None:
     """One item: take each waiting anchor in turn."""
     counts, anchors = state.counts, state.counts.waiting
     counts.round, counts.waiting, counts.wanted = counts.round + 1, 0, 0
@@ -181,7 +213,7 @@ def join_pieces(_: int, nodes: NodeTable, pieces: Pieces, threshold: int, state:
         if _is_reserved(state, target, query):
             _reserve(state, target, query)
         elif meets_accepted(state.accepted, PathRun(target, query, 0, 0, 0)) or _try_anchor(
-            nodes, anchor, pieces, threshold, state
+            nodes, anchor, pieces, state
         ):
             continue
         state.waiting[counts.waiting] = anchor
@@ -202,12 +234,14 @@ def ungapped_paths(hsps: Hsps) -> AlignedPaths:
 
 
 def gapped_paths(
-    device: Device, pair: Pair, hsps: Hsps, threshold: int, is_self: bool = False
+    device: Device, pair: Pair, hsps: Hsps, threshold: int, is_self: bool = False, hands_over: bool = True
 ) -> AlignedPaths:
+    """Without `hands_over` no piece ends at a node: that takes more rounds, and breaks ties as LASTZ does."""
     hsps = hsps.chosen(hsps.length > 1)
     if not (anchors := len(hsps.score)):
         return ungapped_paths(hsps)
     recorder, nodes = device.recorder, place_nodes(hsps)
+    nodes.is_alone[:] &= hands_over
     extender, count = Extender(device, pair, nodes), len(nodes.target)
     diagonal = device.item(pair.target.bounds, -1) if is_self else 0
     paths = AlignedPaths(
@@ -222,6 +256,9 @@ def gapped_paths(
         np.empty(2 * anchors, np.int64),
         np.zeros(16 << count.bit_length(), np.int64),
         np.empty(count + 1, np.int64),
+        threshold,
+        pair.scores.gap_open,
+        pair.scores.gap_extend,
     )
     call(accept_diagonal, diagonal, state := _with_room(state, extender, diagonal))
     with recorder.stage("extend") as stage:
@@ -230,9 +267,7 @@ def gapped_paths(
         )
     while counts.waiting:
         with recorder.stage("join", items=counts.waiting):
-            call(
-                join_pieces, nodes, extender.pieces, threshold, state := _with_room(state, extender, diagonal)
-            )
+            call(join_pieces, nodes, extender.pieces, state := _with_room(state, extender, diagonal))
         recorder.progress(f"gapped: {counts.waiting:,} of {anchors:,} anchors are left")
         with recorder.stage("extend_bounded") as stage:
             stage.items += extender.extend(

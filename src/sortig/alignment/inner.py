@@ -180,7 +180,8 @@ def inner_paths(
         own = Pair(target, query, scores)
         seeding = find_windows(device, own, settings, in_pairs=True)
         hsps = find_hsps(device, own, seeding, find_hits(device, own, seeding, settings, Team()))
-        paths = gapped_paths(device, own, _chained(hsps, target_bounds, settings.matrix[0]), settings.inner)
+        hsps = _chained(hsps, target_bounds, settings.matrix[0])
+        paths = gapped_paths(device, own, hsps, settings.inner, hands_over=False)
         at = records_at(target_bounds, paths.target)
         found.append(
             paths._replace(

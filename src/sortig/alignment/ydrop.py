@@ -6,7 +6,7 @@
       v        ###n##             n is another node. A new best score there ends the piece, with a link.
                  ######           Otherwise it ends at the last best, once no cell is alive.
 
-Accepted alignments are *walls*, whose cells are dead. A piece starts and ends with a column of two bases, and
+Accepted alignments are *walls*, whose cells are dead. A piece ends with a column of two bases, and within it
 a gap never follows a gap. If the traceback memory fills, the path to the best cell is written, and the matrix
 starts again from there: a new *section*.
 """
@@ -238,11 +238,9 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
     )
     ydrop, width = int32(scores.ydrop), int32(scratch.width)
     longest_gap = ydrop // int32(scores.gap_extend) + 1
-    diagonals[SECTION_ROWS], deletions[0] = 0, DEAD
-    best = best_row = best_column = first = last = used = profiled = walls_row = walls_column = words = int32(
-        0
-    )
-    for row in range(1, int32(min(start.rows, SECTION_ROWS)) + 1):
+    best = best_row = best_column = first = used = profiled = walls_row = walls_column = words = int32(0)
+    last = int32(-1)
+    for row in range(int32(min(start.rows, SECTION_ROWS)) + 1):
         low, high = first, min(int32(start.columns), last + 2 * longest_gap, first + width - 1)
         if row == SECTION_ROWS or high + PROFILE_STEP >= columns or used + width > int32(scratch.cells):
             if best < SURE_DROPS * ydrop and not scratch.is_wide:
@@ -251,21 +249,27 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
         while profiled <= high:
             _add_profiles(pair, scratch, group, start, profiled)
             profiled += PROFILE_STEP
+            sync_lanes()
         target = start.target + sign * row
         if has_walls and (row == walls_row + WALL_ROWS or high >= walls_column + 64 * words):
             walls_row, walls_column, words = row, low, _wall_words(high - low)
             draw_walls(accepted, target, start.query + sign * low, sign, int(words), walls)
-        profile = profiles[int32(letter_at(pair.target, sign * start.target + row - 1)) * columns :]
+        profile = profiles[
+            int32(letter_at(pair.target, sign * start.target + row - 1) if row else N) * columns :
+        ]
         own = Row(diagonals[SECTION_ROWS - row :], deletions, profile, trace[used:], first, best - ydrop)
         origins[row] = used - first
-        own.scores[first] = deletions[last + 1] = DEAD
+        # The node's own cell scores 0, and no wall covers it.
+        own.scores[first], deletions[last + 1] = DEAD if row else -profile[0], DEAD
         sync_lanes()
         reached, end, top, column = min(last + 1, high), first - 1, own.floor, first
         while low <= reached:
             wall = high + 1
             if has_walls:
                 bits = walls[(row - walls_row) * words :]
-                wall = walls_column + int32(next_bit(bits, int(low - walls_column), int(wall - walls_column)))
+                wall = walls_column + int32(
+                    next_bit(bits, int(low - walls_column) if row else 1, int(wall - walls_column))
+                )
             end, top, column = _fill_cells(
                 scores, own, low, min(reached, wall - 1), wall - 1, Filled(end, top, column)
             )
@@ -284,7 +288,7 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
             return Section(0, 0, 0, TOO_WIDE, False, used)
         used += last + 1 - own.first
         sync_lanes()
-        if top >= best:
+        if row and top >= best:
             best, best_row, best_column = top, row, column
             link = node_at(nodes, target, start.query + sign * column)
             if link != NO_NODE:
@@ -298,11 +302,11 @@ def _append_runs(
 ) -> None:
     """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
     row, column, state, length = int(section.rows), int(section.columns), DIAGONAL, 0
-    while row:
+    while row or column:
         length += state == DIAGONAL
         row, column = row - (state != INSERTION), column - (state != DELETION)
         cell = DELETION
-        if row:
+        if row or column:
             cell = scratch.trace[group * scratch.cells + scratch.origins[group * SECTION_ROWS + row] + column]
         if state == DIAGONAL:
             state = cell & SOURCE
