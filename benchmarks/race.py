@@ -6,6 +6,8 @@
     python benchmarks/race.py count --command --baseline ../old    # `sortig count`, beside another checkout
     python benchmarks/race.py index genome.fa --set seed=12of19
     python benchmarks/race.py depth R1.fq R2.fq --target contigs.fa --peer-share 0.1    # beside minimap2
+    python benchmarks/race.py map R1.fq R2.fq --target contigs.fa --command     # beside minimap2 and samtools
+    python benchmarks/race.py assemble R1.fq R2.fq --command --no-peer --host genome.fa
 
 sortig runs `--runs` times from scratch. The first may compile kernels, so it stands apart; the row has the
 median of the others.
@@ -17,8 +19,10 @@ import gzip
 import json
 import os
 import re
+import shlex
 import shutil
 import statistics
+import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
@@ -30,12 +34,13 @@ import yaml
 from measure import Cost, measure
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-PRODUCTS = {"count": "counts", "assemble": "contigs", "index": "index", "depth": "depth"}
+PRODUCTS = {"count": "counts", "assemble": "contigs", "index": "index", "depth": "depth", "map": "bam"}
 KMC_TOTALS = {
     "kmers_total": "Total no. of k-mers",
     "kmers_distinct": "No. of unique k-mers",
     "kmers_kept": "No. of unique counted k-mers",
 }
+MAPPINGS = "depth", "map"
 LENGTH_TOLERANCE, MAPPED_TOLERANCE = 0.1, 0.05
 
 
@@ -47,7 +52,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE", help="config keys")
     parser.add_argument("--copies", type=int, default=1, help="datasets in the run")
     parser.add_argument("--peer-threads", type=int, help="of each MEGAHIT; default: cores / copies")
-    parser.add_argument("--target", type=lambda path: Path(path).resolve(), help="for depth: a FASTA")
+    parser.add_argument("--target", type=lambda path: Path(path).resolve(), help="a FASTA to map to")
+    parser.add_argument("--host", type=lambda path: Path(path).resolve(), help="a FASTA, with --command")
     parser.add_argument("--peer-share", type=float, default=1, help="of the reads, for minimap2; then scaled")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--runs", type=int, default=2)
@@ -58,8 +64,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--folder", type=Path, default=Path("results/benchmark"), help="for data and results")
     args = parser.parse_args()
-    if args.work == "depth" and not (args.target and len(args.files) == 2):
-        parser.error("depth takes R1 R2 --target FASTA")
+    if args.work in MAPPINGS and not (args.target and len(args.files) == 2):
+        parser.error(f"{args.work} takes R1 R2 --target FASTA")
     if args.command and (args.work == "depth" or args.set or args.copies > 1):
         parser.error("--command takes no depth, --set or --copies")
     return args
@@ -72,10 +78,10 @@ def read_tsv(path: Path) -> list[dict[str, str]]:
 
 def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path, runs: int) -> list[Cost]:
     files = list(map(str, args.files))
-    paired = args.work in ("assemble", "depth") and len(files) == 2
+    paired = args.work in ("assemble", *MAPPINGS) and len(files) == 2
     dataset = {"r1": files[0], "r2": files[1]} if paired else {"files": files}
     datasets = {f"data{copy}": dataset for copy in range(args.copies)}
-    if args.work == "depth":
+    if args.work in MAPPINGS:
         config = dict(config)
         study = {"target": "target", "datasets": list(datasets), "products": config.pop("products")}
         config["studies"], datasets["target"] = {"study": study}, {"files": [str(args.target)]}
@@ -84,6 +90,7 @@ def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path,
     command = ["env", f"PYTHONPATH={library}", sys.executable, "-m"]
     if args.command:
         reads = ["-1", files[0], "-2", files[1]] if paired else ["-r"] * (args.work == "assemble") + files
+        reads = [args.target] * (args.work == "map") + reads + ["--host", args.host] * bool(args.host)
         command += ["sortig", args.work, *reads, "-t", args.cores, "-o", args.folder / "sortig" / "results"]
         command += ["--min-count", config["min_count"]] if args.work == "count" else []
     else:
@@ -128,11 +135,12 @@ def run_minimap2(args: argparse.Namespace, reads: int, on_target: float) -> tupl
     for mate, path in enumerate(args.files):
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as whole:
             (folder / f"{mate}.fq").write_bytes(b"".join(islice(whole, 4 * pairs)))
-    files = "-o", folder / "reads.sam", args.target, folder / "0.fq", folder / "1.fq"
-    cost = measure([["minimap2", "-t", args.cores, "-ax", "sr", *files]], folder / "log")
+    mapper = ["minimap2", "-t", args.cores, "-ax", "sr", args.target, folder / "0.fq", folder / "1.fq"]
+    out, steps = shlex.quote(str(folder / "reads")), shlex.join(map(str, mapper))
+    sorting = f"| samtools sort -@ {args.cores} -o {out} && samtools index -@ {args.cores} {out}"
+    cost = measure([["sh", "-c", f"{steps} {sorting if args.work == 'map' else '> ' + out}"]], folder / "log")
     indexing = float(re.findall(r"::([\d.]+)\*.*built the index", (folder / "log").read_text())[0])
-    with (folder / "reads.sam").open("rb") as sam:
-        unmapped = sum(int(line.split(b"\t", 2)[1]) & 4 > 0 for line in sam if not line.startswith(b"@"))
+    unmapped = int(subprocess.check_output(["samtools", "view", "-c", "-f", "4", folder / "reads"]))
     seconds = indexing + (cost.seconds - indexing) * args.copies / args.peer_share
     return Cost(seconds, cost.peak_gb), abs(1 - unmapped / (2 * pairs) - on_target) <= MAPPED_TOLERANCE
 
@@ -140,8 +148,9 @@ def run_minimap2(args: argparse.Namespace, reads: int, on_target: float) -> tupl
 def run_peer(
     args: argparse.Namespace, config: dict[str, Any], rows: list[dict[str, str]]
 ) -> tuple[Cost, bool]:
-    if args.work == "depth":
-        return run_minimap2(args, int(rows[0]["records"]), float(rows[-1]["reads_on_target"]))
+    if args.work in MAPPINGS:
+        on_target = next(row["reads_on_target"] for row in rows if row["reads_on_target"])
+        return run_minimap2(args, max(int(row["records"] or 0) for row in rows), float(on_target))
     return run_kmc(args, config, rows[0]) if args.work == "count" else run_megahit(args, rows[0])
 
 

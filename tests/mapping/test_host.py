@@ -50,6 +50,15 @@ def test_the_hosts_pairs_leave_and_the_others_stay_as_they_were(tmp_path, engine
     assert list(zip(found.pop("R1"), found.pop("R2"), strict=True)) == staying and not found
 
 
+def test_a_tandem_repeat_is_the_hosts_in_both_mates_and_a_stretch_of_a_and_t_never(tmp_path, engine):
+    repeat, weak = "TATACGTACACATATATGTG" * 20, "".join(random.Random(2).choices("AT", k=60))
+    host = write_fasta(tmp_path / "host.fa", [HOST + repeat + weak])
+    ours = named([(repeat[:150], MICROBE[:150]), (MICROBE[:90] + weak, weak + MICROBE[200:290])])
+    files = write_mates(tmp_path, named([(repeat[:150], reverse_complement(repeat[157:307]))], "host") + ours)
+    found = cleaned(tmp_path, read_dataset(**files, host=host, engine=engine), engine, trim=False)
+    assert list(zip(found["R1"], found["R2"], strict=True)) == ours
+
+
 def test_products_are_those_of_the_reads_that_stay(tmp_path, engine, hosts):
     pairs, staying = mixed()
     for name, own, host in ("all", pairs, hosts), ("staying", staying, None):

@@ -1,7 +1,8 @@
 """Removes the reads of a host, by the sampled k-mers that they share with its genome.
 
 A read is the host's if those k-mers together hold enough different words of five bases. A microsatellite or a
-run of A and T has few such words however long it is, so it takes no microbe's read away.
+run of A and T has few such words however long it is, so it takes no microbe's read away. Within a longer
+tandem repeat a read is only suspect, and its pair leaves if the mate is suspect too.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,10 @@ from sortig.sequence.subset import subset
 
 K, SAMPLING = 25, 3
 SLOTS_PER_KMER, SPARE_SLOTS = 1.3, 1 << 12
-WORD_BASES, LEAST_WORDS = 5, 32
+WORD_BASES, LEAST_MIXED_WORDS, LEAST_SUSPECT_WORDS = 5, 24, 16
+"""A mixed word has A or T, and C or G. The others are common to unrelated genomes of a skewed composition."""
+LOW_BITS = 0x155
+SUSPECT, HOST = 1, 2
 LEAST_SHARE = 20
 """A long read must also have one base in so many covered."""
 MOST_SHORT_RECORDS = 1000
@@ -68,13 +72,13 @@ def _holds(slots: U32, code: int) -> bool:
 
 
 @kernel
-def judge_read(read: int, reads: ReadBases, slots: U32, flags: U8) -> None:
-    """For each read: flag it if it is the host's."""
+def judge_read(read: int, reads: ReadBases, slots: U32, verdicts: U8) -> None:
+    """For each read: HOST, SUSPECT or 0."""
     position, end = reads.bounds[read] + reads.shift, reads.bounds[read + 1] + reads.shift
     length, seen = end - position, local(4**WORD_BASES // 64)
-    least = min(LEAST_WORDS, 2 * max(length - WORD_BASES, 2) // 3)
-    words = covered = covered_to = stop = flags[read] = 0
-    while position + K <= end and not (words >= least and LEAST_SHARE * covered >= length):
+    least = min(LEAST_MIXED_WORDS, 2 * max(length - WORD_BASES, 2) // 3)
+    words = mixed = covered = covered_to = stop = 0
+    while position + K <= end and not (mixed >= least and LEAST_SHARE * covered >= length):
         stop = next_bit(reads.other, position, end) if position >= stop else stop
         _, code, _ = seed_at(SeedShape(K, SAMPLING, False), reads.bases, position)
         if code & SAMPLING == 0 and position + K <= stop and _holds(slots, code):
@@ -82,11 +86,13 @@ def judge_read(read: int, reads: ReadBases, slots: U32, flags: U8) -> None:
                 seen[part] = 0
             for start in range(max(position, covered_to), position + K - WORD_BASES + 1):
                 word = lsr(word_at(reads.bases, start), 64 - 2 * WORD_BASES)
-                words, covered = words + (~seen[word >> 6] >> (word & 63) & 1), covered + 1
+                is_new, strong = ~seen[word >> 6] >> (word & 63) & 1, (word ^ word >> 1) & LOW_BITS
+                words, mixed, covered = words + is_new, mixed + is_new * (0 < strong < LOW_BITS), covered + 1
                 seen[word >> 6] |= 1 << (word & 63)
             covered_to = position + K - WORD_BASES + 1
         position += 1
-    flags[read] = words >= least and LEAST_SHARE * covered >= length
+    is_host = mixed >= least and LEAST_SHARE * covered >= length
+    verdicts[read] = HOST if is_host else SUSPECT * (words >= LEAST_SUSPECT_WORDS and 2 * covered >= length)
 
 
 def prepare_host(genome: Dataset, engine: Engine) -> Product:
@@ -126,12 +132,12 @@ def remove_host(dataset: Dataset, hosts: Sequence[Folder], engine: Engine, held_
 
     def work(device: Device) -> Dataset:
         with recorder.stage("host", items=dataset.bases):
-            stays = [np.ones(file.count, bool) for file in dataset.files]
+            verdicts = [np.zeros(file.count, np.uint8) for file in dataset.files]
             for table in tables:
-                _judge(device, dataset, table, stays)
-            _join_mates(dataset, stays)
+                _judge(device, dataset, table, verdicts)
+            _add_mates(dataset, verdicts)
         with recorder.stage("subset", items=dataset.bases):
-            return subset(device, dataset, stays, engine, held_bytes)
+            return subset(device, dataset, [own < HOST for own in verdicts], engine, held_bytes)
 
     wanted = 2 * max(table.nbytes for table in tables) + min(8 * dataset.bases, 8 * MOST_BATCH_BASES)
     kept = engine.for_job("host", dataset.bases).run(work, LEAST_WANTED + wanted)
@@ -142,20 +148,20 @@ def remove_host(dataset: Dataset, hosts: Sequence[Folder], engine: Engine, held_
     return kept
 
 
-def _judge(device: Device, dataset: Dataset, table: np.ndarray, stays: list[np.ndarray]) -> None:
+def _judge(device: Device, dataset: Dataset, table: np.ndarray, verdicts: list[np.ndarray]) -> None:
     slots = device.upload(table)
-    for file, own in zip(dataset.files, stays, strict=True):
+    for file, own in zip(dataset.files, verdicts, strict=True):
         reader = TextReader(device, dataset, file)
         for part in record_parts(file, min(device.room(), MOST_BATCH_BASES)):
-            flags = device.column(judge_read, len(part), np.uint8, reader.bases(part), slots)
-            own[part.start : part.stop] &= device.download(flags) == 0
+            found = device.column(judge_read, len(part), np.uint8, reader.bases(part), slots)
+            own[part.start : part.stop] = np.maximum(own[part.start : part.stop], device.download(found))
             device.recorder.advance(part.stop, file.count)
 
 
-def _join_mates(dataset: Dataset, stays: list[np.ndarray]) -> None:
+def _add_mates(dataset: Dataset, verdicts: list[np.ndarray]) -> None:
     first, second, both = (
-        [own for file, own in zip(dataset.files, stays, strict=True) if file.role == role]
+        [own for file, own in zip(dataset.files, verdicts, strict=True) if file.role == role]
         for role in ("r1", "r2", "interleaved")
     )
     for one, two in [*zip(first, second, strict=True), *((own[::2], own[1::2]) for own in both)]:
-        one[:] = two[:] = one & two
+        one[:] = two[:] = one + two
