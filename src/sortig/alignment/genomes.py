@@ -15,11 +15,12 @@ from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I32, I64, U64, helper, kernel, lsr, trailing_zeros
 from sortig.compute.team import Team
-from sortig.sequence.cursors import first_position, read_base, read_word
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, first_position, read_base, read_word
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import base_at
 
 LOWERCASE, NON_BASE = 1, 2
+NON_BASES = NON_BASE * LOW_BIT_OF_EACH_BASE
 N = 4
 """The letter of every non-base."""
 MATRIX_ROW, LEFTWARD_MATRIX = 8, 64

@@ -1,10 +1,11 @@
 """Joins the query's windows with the target's, and keeps the few hits that may lead to an HSP.
 
-Hits grow with the product of the genomes' sizes, and nearly all fail. So each passes three ever dearer tests:
+Hits grow with the product of the genomes' sizes, and nearly all fail. So each passes four ever dearer tests:
 
 1. A bound on its score, from the bit counts of the flanks in the table. It drops no hit that would pass.
 2. No hit before it on its diagonal overlaps it, since that one's scan would reach it.
-3. Its extension scores enough, or is too long to finish here.
+3. A finer bound, from the genomes, as far as the scans may go.
+4. Its extension scores enough, or is too long to finish here.
 """
 
 from itertools import pairwise, starmap
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sortig.alignment import seeds
-from sortig.alignment.genomes import Pair
+from sortig.alignment.genomes import NON_BASES, Genome, Pair, kinds_at
 from sortig.alignment.scores_file import MAX_SCORE
 from sortig.alignment.seeds import FLANK_WORDS, LEFT_WORDS, KeyedWindows, Seeding, TargetTable
 from sortig.alignment.settings import AlignmentSettings
@@ -34,7 +35,7 @@ from sortig.compute.kernel.language import (
     uint32,
 )
 from sortig.compute.team import Team
-from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing
+from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, read_word
 from sortig.sequence.packed import joined, top_bases
 
 HITS_PER_ITEM, ROWS_PER_ITEM = 512, 128
@@ -48,7 +49,7 @@ TARGET_BYTES_PER_WINDOW, QUERY_BYTES_PER_WINDOW = 128, 160
 """The target's take half of the room, and the query's, on both strands, half of the rest."""
 JOINS_PER_DEVICE = 4
 """At least, so that several GPUs finish at about the same time."""
-BLOCK, LOW_BITS = 16, 0x55555555
+LOW_BITS, HIGH_BITS = 0x55555555, 0xAAAAAAAA
 
 
 class Optimism(NamedTuple):
@@ -83,33 +84,53 @@ def _variant(key: int, number: int) -> int:
 
 
 @helper
-def _add_block(bound: Bound, optimism: Optimism, difference: int) -> Bound:
-    unequal, transversions = (
-        popcount((difference | difference >> 1) & LOW_BITS),
-        popcount(difference & LOW_BITS),
-    )
+def _add_counts(bound: Bound, optimism: Optimism, columns: int, unequal: int, transversions: int) -> Bound:
     match, transition = int32(optimism.match), int32(optimism.transition)
-    top = bound.total + match * BLOCK - match * unequal
+    top = bound.total + match * int32(columns) - match * unequal
     total = top - transition * unequal - (int32(optimism.transversion) - transition) * transversions
     return Bound(total, max(bound.peak, total), max(bound.best, top))
 
 
 @helper
+def _add_block(bound: Bound, optimism: Optimism, columns: int, difference: int) -> Bound:
+    unequal = popcount((difference | difference >> 1) & LOW_BITS)
+    return _add_counts(bound, optimism, columns, unequal, popcount(difference & LOW_BITS))
+
+
+@helper
+def _add_halves(bound: Bound, optimism: Optimism, difference: int) -> Bound:
+    high, low = uint32(difference >> 32), uint32(difference)
+    return _add_block(_add_block(bound, optimism, 16, high), optimism, 16, low)
+
+
+@helper
 def _add_word(bound: Bound, optimism: Optimism, difference: int) -> Bound:
-    return _add_block(_add_block(bound, optimism, uint32(difference >> 32)), optimism, uint32(difference))
+    """As one block, whose halves share each bit count. That is close enough once the total has fallen."""
+    high, low = uint32(difference >> 32), uint32(difference)
+    transversions = high & LOW_BITS | low << 1 & HIGH_BITS
+    unequal = transversions | high >> 1 & LOW_BITS | low & HIGH_BITS
+    return _add_counts(bound, optimism, 32, popcount(unequal), popcount(transversions))
 
 
 @helper
 def _may_pass(pair: Pair, optimism: Optimism, table: TargetTable, entry: int, flanks: I64) -> bool:
     theirs, start = table.flanks[FLANK_WORDS * int(entry) :], Bound(int32(0), int32(0), int32(0))
-    near = _add_word(start, optimism, theirs[0] ^ flanks[0])
+    near = _add_halves(start, optimism, theirs[0] ^ flanks[0])
     middle = _add_word(near, optimism, theirs[1] ^ flanks[1])
-    left = _add_word(middle, optimism, theirs[2] ^ flanks[2])
-    first = _add_word(start, optimism, theirs[LEFT_WORDS] ^ flanks[LEFT_WORDS])
+    left = _add_word(middle, optimism, (theirs[2] ^ flanks[2]) & ~seeds.FLAGS)
+    first = _add_halves(start, optimism, theirs[LEFT_WORDS] ^ flanks[LEFT_WORDS])
     right = _add_word(first, optimism, theirs[LEFT_WORDS + 1] ^ flanks[LEFT_WORDS + 1])
     may_go_on = min(left.peak - left.total, right.peak - right.total) <= int32(pair.scores.xdrop)
     is_unbounded = int32(theirs[2] | flanks[2]) & seeds.NEAR_NON_BASE != 0
     return may_go_on | is_unbounded | (left.best + right.best >= int32(pair.scores.hspthresh))
+
+
+@helper
+def _follows_hit(seeding: Seeding, table: TargetTable, entry: int, flanks: I64) -> bool:
+    """A quick part of the second test, which most hits between two microsatellites fail."""
+    theirs = table.flanks[FLANK_WORDS * int(entry) :]
+    are_windows = int32(theirs[2] & flanks[2]) & seeds.FOLLOWS_WINDOW != 0
+    return are_windows & seeds.seed_matches(seeding, (theirs[0] ^ flanks[0]) << 2)
 
 
 @helper
@@ -160,7 +181,9 @@ def sift_hits(
     key, query, variants = join.windows.keys[window], join.windows.ends[window], int32(join.variants)
     flanks, queue = local(FLANK_WORDS), local(QUEUE, int32)
     for number in range(FLANK_WORDS):
-        flanks[number] = seeds.stored_flank(pair.query, pair.scores.is_ambiguous, query, number)
+        flanks[number] = seeds.stored_flank(
+            seeding.query, seeding.span, pair.scores.is_ambiguous, query, number
+        )
     variant = entry = stop = int32(0)
     while entry < stop or variant < variants:
         queued = kept = int32(0)
@@ -171,7 +194,9 @@ def sift_hits(
                 variant += 1
             if entry >= stop:
                 break
-            if _may_pass(pair, optimism, table, entry, flanks):
+            if _may_pass(pair, optimism, table, entry, flanks) and not _follows_hit(
+                seeding, table, entry, flanks
+            ):
                 queue[queued] = entry
                 queued += 1
             entry += turns
@@ -184,9 +209,48 @@ def sift_hits(
             set_cell(found, row + at, 1, query)
 
 
+@helper
+def _cursor_within(genome: Genome, cursor: int) -> int:
+    """No scan passes the genome's end, so any bases will do there."""
+    return min(cursor, 32 * (min(len(genome.bases), len(genome.kinds)) - 2))
+
+
+@helper
+def _most_of_scan(pair: Pair, optimism: Optimism, target: int, query: int) -> int:
+    """No scan from these cursors scores more. It is `hspthresh` if the scan may be unfinished."""
+    total = peak = best = int32(0)
+    for done in range(0, FIRST_SCAN - 32, 32):
+        ours, theirs = _cursor_within(pair.target, target + done), _cursor_within(pair.query, query + done)
+        if (
+            pair.scores.is_ambiguous
+            and (kinds_at(pair.target, ours) | kinds_at(pair.query, theirs)) & NON_BASES
+        ):
+            break
+        difference = read_word(pair.target.bases, ours) ^ read_word(pair.query.bases, theirs)
+        for shift in range(48, -16, -16):
+            block = uint32(difference >> shift) & 0xFFFF
+            total, peak, best = _add_block(Bound(total, peak, best), optimism, 8, block)
+        if peak - total > pair.scores.xdrop:
+            return int(best)
+    return pair.scores.hspthresh
+
+
+@kernel
+def bound_hits(
+    item: int, found: Rows, first: int, pair: Pair, optimism: Optimism, targets: I64, queries: I64
+) -> None:
+    """For each hit: append its ends if it passes the third test."""
+    target, query = targets[first + item], queries[first + item]
+    most = _most_of_scan(pair, optimism, -target, -query) + _most_of_scan(pair, optimism, target, query)
+    if most >= pair.scores.hspthresh:
+        row = new_row(found)
+        set_cell(found, row, 0, target)
+        set_cell(found, row, 1, query)
+
+
 @kernel
 def extend_hits(item: int, found: Rows, first: int, pair: Pair, targets: I64, queries: I64) -> None:
-    """For each hit: append its ends if it passes the third test."""
+    """For each hit: append its ends if it passes the last test."""
     target, query = targets[first + item], queries[first + item]
     extension = extend_hit(pair, target, query, FIRST_SCAN, FIRST_SCAN)
     is_unfinished = max(extension.scanned_left, extension.scanned_right) == FIRST_SCAN
@@ -243,13 +307,8 @@ def find_hits(
             for first in items[::at_once]:
                 part = items[first : first + at_once]
                 for _, sifted in appended_rows(device, launch, part, 2, ROWS_PER_ITEM * len(part)):
-                    if ends := range(len(sifted[0])):
-                        with recorder.stage("scan", items=len(ends)):
-                            found.append(
-                                downloaded_rows(
-                                    device, extend_hits, ends, 2, pair, *sifted, expected=len(part)
-                                )
-                            )
+                    with recorder.stage("scan", items=len(sifted[0])):
+                        found.extend(_extended(device, pair, optimism, *sifted))
                     del sifted
                 recorder.advance(number + part.stop / len(items), joins, depth=0)
 
@@ -262,6 +321,18 @@ def find_hits(
                 tables[part] = seeds.target_table(device, pair, seeding, *target_parts[part])
         sift(tables[part], *query_parts[query_part], number)
     return np.hstack(found)
+
+
+def _extended(device: Device, pair: Pair, optimism: Optimism, targets: I64, queries: I64) -> list[np.ndarray]:
+    """The hits that pass the last two tests."""
+
+    def launch(part: range, rows: Rows) -> None:
+        device.run(bound_hits, len(part), rows, part.start, pair, optimism, targets, queries)
+
+    return [
+        downloaded_rows(device, extend_hits, range(len(left[0])), 2, pair, *left)
+        for _, left in appended_rows(device, launch, range(len(targets)), 2, len(targets) // 2)
+    ]
 
 
 def _join(device: Device, seeding: Seeding, table: TargetTable, words: slice) -> Join:

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.genomes import NON_BASE, Genome, Pair, kind_at, record_at
+from sortig.alignment.genomes import NON_BASES, Genome, Pair, kind_at, record_at
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
 from sortig.sequence.bits import bit_at, count_bits, set_positions
-from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, differing, first_position, read_word, reverse_cursor
+from sortig.sequence.cursors import differing, first_position, read_word, reverse_cursor
 
 MAX_KEY_BASES = 14
 LEFT_WORDS, FLANK_WORDS = 3, 5
-NEAR_NON_BASE = 1
+NEAR_NON_BASE, FOLLOWS_WINDOW, FLAGS = 1, 2, 3
+"""They replace a stored flank's last base on the left. No bound holds where non-bases cost little."""
 
 
 class Seeded(NamedTuple):
@@ -94,8 +95,8 @@ def flank_word(genome: Genome, end: int, number: int) -> int:
 
 
 @helper
-def stored_flank(genome: Genome, is_ambiguous: bool, end: int, number: int) -> int:
-    """The last base on the left gives way to NEAR_NON_BASE, as no bound holds where non-bases cost little."""
+def stored_flank(side: Seeded, span: int, is_ambiguous: bool, end: int, number: int) -> int:
+    genome = side.genome
     word = flank_word(genome, end, number)
     if number != LEFT_WORDS - 1:
         return word
@@ -104,7 +105,8 @@ def stored_flank(genome: Genome, is_ambiguous: bool, end: int, number: int) -> i
         max(first, 0) >> 5, min((first >> 5) + FLANK_WORDS + 1, len(genome.kinds)) * is_ambiguous
     ):
         kinds |= genome.kinds[at]
-    return word & ~3 | NEAR_NON_BASE * (kinds & NON_BASE * LOW_BIT_OF_EACH_BASE != 0)
+    follows = not 0 < end <= span and is_window(side.windows, end - 1, span)
+    return word & ~FLAGS | NEAR_NON_BASE * (kinds & NON_BASES != 0) | FOLLOWS_WINDOW * follows
 
 
 @kernel
@@ -148,11 +150,11 @@ def start_buckets(item: int, keys: U64, buckets: U32) -> None:
 
 
 @kernel
-def copy_flanks(item: int, genome: Genome, is_ambiguous: bool, table: TargetTable) -> None:
+def copy_flanks(item: int, seeding: Seeding, is_ambiguous: bool, table: TargetTable) -> None:
     """For each window of a table: the words around its end."""
     for number in range(FLANK_WORDS):
         table.flanks[FLANK_WORDS * item + number] = stored_flank(
-            genome, is_ambiguous, table.ends[item], number
+            seeding.target, seeding.span, is_ambiguous, table.ends[item], number
         )
 
 
@@ -220,5 +222,5 @@ def target_table(device: Device, pair: Pair, seeding: Seeding, words: slice, cou
     device.run(start_buckets, count + 1, keys, buckets)
     del keys
     table = TargetTable(key_bases, buckets, ends, device.empty(FLANK_WORDS * count, np.uint64))
-    device.run(copy_flanks, count, pair.target, pair.scores.is_ambiguous, table)
+    device.run(copy_flanks, count, seeding, pair.scores.is_ambiguous, table)
     return table
