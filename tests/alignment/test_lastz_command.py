@@ -71,6 +71,16 @@ def agree(line, backend="cpu"):
     return one
 
 
+def test_queryhspbest_orders_the_anchors_of_tandem_repeats_as_in_lastz(tmp_path, engine):
+    rng = random.Random(21)
+    units = ["".join(rng.choices("AAATTTCG", k=rng.randint(5, 30))) for _ in range(4)]
+    for name in "target", "query":
+        text = "".join(rng.choice(units) * rng.randint(1, 4) for _ in range(12))
+        write_fasta(tmp_path / f"{name}.fa", {name: text})
+    line = "target.fa query.fa --format=paf:wfmash --ydrop=3000"
+    assert len(agree(f"{line} --queryhspbest=100000", engine.backend) ^ agree(line, engine.backend)) > 300
+
+
 @pytest.mark.parametrize("options", CACTUS_SETS)
 def test_cactus_s_command_lines(engine, options):
     files = "target.fa[multiple][nameparse=darkspace] query.fa[nameparse=darkspace]"
@@ -193,6 +203,7 @@ def test_the_entry_point_prints_only_alignments_and_leaves_nothing(tmp_path):
         ("t.2bit/one[1,99999] q.fa", "past the 1,750 bases of one"),
         ("t.2bit/three q.fa", "no sequence named three"),
         ("t.2bit/one t.2bit[subset=names]", "no sequence named p"),
+        ("t.2bit/one t.2bit[subset=/dev/null]", "/dev/null: names no sequence"),
         ("t.2bit/one q.fa Q=names", "names: needs a line of A, C"),
         ("t.2bit/one q.fa[revcomp]", "[revcomp]"),
         ("t.2bit/one q.fa --chain", "no option --chain"),

@@ -4,9 +4,11 @@ import gzip
 import os
 import random
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from itertools import product
 from pathlib import Path
 
@@ -73,9 +75,19 @@ def test_the_page_on_alignment_runs(genome):
     shutil.copy("genome.fa", "target.fa")
     write_fasta(Path("query.fa"), {"query": genome[1000:3000]})
     Path("config.yaml").write_text(examples("alignment.md", "yaml")[0])
-    printed = run("".join(examples("alignment.md", "sh")) + "sortig run").splitlines()
-    for path in printed[0], "results/synteny/alignment/query.axt":
+    scripts = f"PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH\n"
+    printed = run(scripts + "".join(examples("alignment.md", "sh")) + "sortig run").splitlines()
+    for path in printed[0], "results/synteny/alignment/query.axt", "chunk.axt":
         assert Path(path).read_text().count(genome[1000:3000]) == 2
+    assert "# sortig" in Path("chunk.axt").read_text() and "cg:Z:2000=" in Path("chunk.paf").read_text()
+
+
+def test_the_page_on_reads_runs(genome):
+    write_fasta(Path("host.fa"), {"host": genome[:2000]})
+    reads, bam = run("".join(examples("reads.md", "sh"))).splitlines()[-2:]
+    kept = gzip.decompress(Path("out/reads/reads/R1.fastq.gz").read_bytes()).decode()
+    assert genome[3000:3060] in kept and genome[1000:1060] not in kept
+    assert Path(reads).exists() and Path(f"{bam}.bai").exists()
 
 
 def test_documented_examples_run(genome):

@@ -100,6 +100,8 @@ def _apply(own: Specifier, action: str) -> None:
     elif name == "subset" and value:
         lines = map(bytes.split, Path(value).read_bytes().removeprefix(codecs.BOM_UTF8).splitlines())
         own.subset = [words[0] for words in lines if words and not words[0].startswith(b"#")]
+        if not own.subset:
+            raise SortigError(f"{value}: names no sequence; a subset has one name on each line")
     else:
         raise SortigError(
             f"{own.text}: [{action}] is no subrange, and no action that docs/alignment.md lists"
@@ -146,7 +148,7 @@ def _fasta(own: Specifier, names: list[bytes], sizes: list[int]) -> Iterator[byt
     wanted = dict.fromkeys([own.record] if own.record else own.subset or ())
     for number, (mark, title, open_record) in enumerate(_records(own.path)):
         name = own.name_of(title, number, mark)
-        if (own.record or own.subset is not None) and not (name in wanted or title in wanted):
+        if (own.record or own.subset) and not (name in wanted or title in wanted):
             continue
         wanted.pop(name if name in wanted else title, None)
         record = open_record()

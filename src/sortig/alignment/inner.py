@@ -135,7 +135,7 @@ def chain_hsps(
 
 def _chained(hsps: Hsps, bounds: np.ndarray, match: int) -> Hsps:
     order = np.lexsort((hsps.query, hsps.target))
-    target, query, length, scores, _ = hsps.chosen(order)
+    target, query, length, scores, *_ = hsps.chosen(order)
     boxes, kept = (
         np.column_stack([target, query, target + length, query + length]),
         np.zeros(len(order), np.uint8),

@@ -145,6 +145,9 @@ class Aligner:
         groups = bounds[[0, -1]] if _is_multiple(self.query) else bounds
         if settings.queryhspbest:
             hsps = best_of_each(hsps, records_at(groups, hsps.query), settings.queryhspbest)
+            # LASTZ then scores the first of two strands again, and takes its anchors in that order.
+            is_rescored = (hsps.query >= 0) & (settings.strand == "both")
+            hsps = hsps.ranked(np.where(is_rescored, hsps.raw_score, hsps.score))
         log.info(f"{len(hsps.score):,} ungapped segments")
         paths = ungapped_paths(hsps)
         if settings.gapped:

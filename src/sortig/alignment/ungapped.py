@@ -46,6 +46,7 @@ class Scan(NamedTuple):
 
 class Extension(NamedTuple):
     score: int
+    raw_score: int
     left: int
     right: int
     scanned_left: int
@@ -59,11 +60,16 @@ class Hsps(NamedTuple):
     query: np.ndarray
     length: np.ndarray
     score: np.ndarray
+    raw_score: np.ndarray
+    """Without the entropy adjustment."""
     anchor: np.ndarray
     """How far into the HSP the gapped extension starts."""
 
     def chosen(self, which: np.ndarray) -> "Hsps":
         return Hsps(*(column[which] for column in self))
+
+    def ranked(self, scores: np.ndarray) -> "Hsps":
+        return self.chosen(np.lexsort((self.target, self.query, -scores)))
 
 
 HSP_COLUMNS = len(Hsps._fields)
@@ -139,7 +145,7 @@ def extend_hit(pair: Pair, target: int, query: int, left_limit: int, right_limit
     if pair.scores.entropy and threshold <= score <= 3 * threshold:
         length = left.length + right.length
         score = _times_entropy(pair, target - left.length, query - left.length, length, score)
-    return Extension(score, left.length, right.length, left.scanned, right.scanned)
+    return Extension(score, left.score + right.score, left.length, right.length, left.scanned, right.scanned)
 
 
 @helper
@@ -184,7 +190,8 @@ def sweep_diagonal(
             set_cell(found, row, 1, start - diagonal)
             set_cell(found, row, 2, length)
             set_cell(found, row, 3, extension.score)
-            set_cell(found, row, 4, _anchor(pair, start, start - diagonal, length))
+            set_cell(found, row, 4, extension.raw_score)
+            set_cell(found, row, 5, _anchor(pair, start, start - diagonal, length))
         reach = end + extension.scanned_right
         end = _hit_after(pair, seeding, diagonal, reach)
         while hit < len(ends) and diagonals[hit] == diagonal:
@@ -207,7 +214,7 @@ def find_hsps(device: Device, pair: Pair, seeding: Seeding, hits: np.ndarray) ->
         tables.append(downloaded_rows(device, sweep_diagonal, items, HSP_COLUMNS, pair, seeding, *some))
         device.recorder.advance(stop, len(ends))
     hsps = Hsps(*np.hstack(tables))
-    return hsps.chosen(np.lexsort((hsps.target, hsps.query, -hsps.score)))
+    return hsps.ranked(hsps.score)
 
 
 def best_of_each(hsps: Hsps, groups: np.ndarray, count: int) -> Hsps:
