@@ -1,7 +1,7 @@
 """Each product's chain of jobs, in one process. The rules run the same jobs one at a time."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ HELD_SHARE = 3
 
 class Packing(NamedTuple):
     keeps: Keeps = Keeps.NAMES
-    hosts: Sequence[Folder] = ()
+    hosts: Sequence[Folder | Future[Folder]] = ()
     """Their tables."""
     may_be_blank: bool = False
     may_be_held: bool = True
@@ -75,7 +75,8 @@ def _finished(dataset: Dataset, engine: Engine, how: Packing, held_bytes: int) -
         return dataset
     from sortig.mapping.host import remove_host
 
-    return remove_host(dataset, how.hosts, engine, held_bytes)
+    tables = [own.result() if isinstance(own, Future) else own for own in how.hosts]
+    return remove_host(dataset, tables, engine, held_bytes)
 
 
 def ingest_all(

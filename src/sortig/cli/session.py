@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -98,7 +99,8 @@ class Session:
                     gpus, cores = engine.usable_gpus(), engine.threads
                     self._compiler = compile_ahead((result.product for result in needed), gpus, cores)
                 with scratch(self._config.tmpdir / name, goals[-1].job) as self._engine.tmp_dir, self._engine:
-                    for result in needed:
+                    # Reads that have hosts come first, and prepare them meanwhile.
+                    for result in sorted(needed, key=lambda own: not (own.job == "compress" and own.origins)):
                         self._make(result)
             except BaseException:
                 if with_reports:
@@ -140,8 +142,9 @@ class Session:
     def _make(self, result: Result) -> None:
         outdir, name = self._config.outdir, result.entry.name
         # Other commands may share the dataset, and have packed it meanwhile.
-        with alone(outdir, f"{name}/compress") if result.is_packed else nullcontext():
-            if result.is_packed and not State(self._plan).is_due(result):
+        is_shared = result.is_packed or result.job == "host"
+        with alone(outdir, f"{name}/compress") if is_shared else nullcontext():
+            if is_shared and not State(self._plan).is_due(result):
                 return
             made = self._compute(result, self._engine.but(observer=partial(self._observe, result.entry)))
             try:
@@ -158,8 +161,13 @@ class Session:
         entry, settings = result.entry, result.stage_settings()
         if result.job == "compress":
             keeps = Keeps.BASES if self._entry.products.keys() <= {"counts", "contigs"} else entry.keeps
-            hosts = [Folder(own.paths[0].parent, "host") for own in result.origins]
-            return pipelines.pack(entry.name, entry.files, engine, pipelines.Packing(keeps, hosts))
+            with ThreadPoolExecutor(1) as beside:
+                # Without a GPU, reading takes all the cores.
+                hosts: list[Folder | Future[Folder]] = [
+                    beside.submit(self._host_table, own) if engine.usable_gpus() else self._host_table(own)
+                    for own in result.origins
+                ]
+                return pipelines.pack(entry.name, entry.files, engine, pipelines.Packing(keeps, hosts))
         datasets = [
             self._held.get(own) or open_packed(own, *own.outputs) for own in result.origins if own.is_packed
         ]
@@ -167,6 +175,11 @@ class Session:
             return pipelines.sort_table(datasets[0], settings, engine)
         with engine.job(result.job) as job:
             return _run_job(result, datasets, settings, job)
+
+    def _host_table(self, host: Result) -> Folder:
+        for result in State(self._plan).needed([host]):
+            self._make(result)
+        return Folder(host.paths[0].parent, "host")
 
     @contextmanager
     def _observe(self, entry: Entry, job: str, engine: Engine) -> Iterator[None]:

@@ -4,8 +4,7 @@ import struct
 from array import array
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -20,13 +19,20 @@ HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 END_BLOCK = HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
-def _blocks(data: memoryview) -> list[bytes]:
+class Blocks(NamedTuple):
+    data: bytes
+    """Joined, since each write must win the GIL back from the threads that compress."""
+    sizes: list[int]
+
+
+def _blocks(data: memoryview) -> Blocks:
     members = (
         isal_zlib.compress(data[at : at + BLOCK_BYTES], LEVEL, GZIP_WINDOW)
         for at in range(0, len(data), BLOCK_BYTES)
     )
     bodies = (memoryview(member)[GZIP_HEADER_BYTES:] for member in members)
-    return [b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + len(body)), body]) for body in bodies]
+    blocks = [b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + len(body)), body]) for body in bodies]
+    return Blocks(b"".join(blocks), list(map(len, blocks)))
 
 
 class BgzfWriter(AbstractContextManager["BgzfWriter"]):
@@ -36,14 +42,14 @@ class BgzfWriter(AbstractContextManager["BgzfWriter"]):
         """The `header` gets blocks of its own, and is not counted as text."""
         self._file, self._left, self._writer = file, b"", ThreadPoolExecutor(1)
         self._written: Future[None] = self._writer.submit(
-            file.writelines, blocks := _blocks(memoryview(header))
+            file.writelines, [first := _blocks(memoryview(header)).data]
         )
-        self._sizes = array("q", [sum(map(len, blocks))])
+        self._sizes = array("q", [len(first)])
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._writer:
             if failure is None:
-                self._write(_blocks(memoryview(self._left)))
+                self._write([_blocks(memoryview(self._left))])
                 self._written.result()
                 self._file.write(END_BLOCK)
 
@@ -56,13 +62,13 @@ class BgzfWriter(AbstractContextManager["BgzfWriter"]):
             pieces[-1], self._left = _blocks(memoryview(self._left)), b""
         device.drain(text[first:end], lambda at, piece: pieces.update({at: _blocks(piece.data)}))
         self._left += device.download(text[end:]).tobytes()
-        self._write(list(chain.from_iterable(pieces[at] for at in sorted(pieces))))
+        self._write([pieces[at] for at in sorted(pieces)])
 
-    def _write(self, blocks: list[bytes]) -> None:
+    def _write(self, pieces: list[Blocks]) -> None:
         """Beside the making of the next."""
-        self._sizes.extend(map(len, blocks))
+        self._sizes.extend(size for own in pieces for size in own.sizes)
         self._written.result()
-        self._written = self._writer.submit(self._file.writelines, blocks)
+        self._written = self._writer.submit(self._file.writelines, [own.data for own in pieces])
 
     def virtual_offsets(self, places: np.ndarray) -> np.ndarray:
         """Of places in the text, once all is written."""

@@ -20,7 +20,7 @@ from sortig.mapping.seeds import SeedShape, seed_at
 from sortig.sequence.bits import next_bit
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packed import SPARE_WORDS, word_at
-from sortig.sequence.read_text import MOST_BATCH_BASES, ReadBases, TextReader, record_parts
+from sortig.sequence.read_text import MOST_BATCH_BASES, ReadBases, Resident, TextReader, record_parts
 from sortig.sequence.subset import subset
 
 K, SAMPLING = 25, 3
@@ -129,17 +129,22 @@ def prepare_host(genome: Dataset, engine: Engine) -> Product:
 def remove_host(dataset: Dataset, hosts: Sequence[Folder], engine: Engine, held_bytes: int = 0) -> Dataset:
     """A pair leaves if either mate is any host's."""
     tables, recorder = [host.array(TABLE_FILE, ("uint32",), None) for host in hosts], engine.recorder
+    packed, table_bytes = dataset.packed, max(table.nbytes for table in tables)
+    packed_bytes = packed.bases.nbytes + packed.other.nbytes
 
     def work(device: Device) -> Dataset:
         with recorder.stage("host", items=dataset.bases):
+            resident: Resident = None
+            if 2 * packed_bytes + table_bytes < device.room():
+                resident = device.upload(packed.bases), device.upload(packed.other)
             verdicts = [np.zeros(file.count, np.uint8) for file in dataset.files]
             for table in tables:
-                _judge(device, dataset, table, verdicts)
+                _judge(device, dataset, table, verdicts, resident)
             _add_mates(dataset, verdicts)
         with recorder.stage("subset", items=dataset.bases):
-            return subset(device, dataset, [own < HOST for own in verdicts], engine, held_bytes)
+            return subset(device, dataset, [own < HOST for own in verdicts], engine, held_bytes, resident)
 
-    wanted = 2 * max(table.nbytes for table in tables) + min(8 * dataset.bases, 8 * MOST_BATCH_BASES)
+    wanted = 2 * (table_bytes + packed_bytes) + min(8 * dataset.bases, 8 * MOST_BATCH_BASES)
     kept = engine.for_job("host", dataset.bases).run(work, LEAST_WANTED + wanted)
     recorder.summary["reads_removed"] = round(1 - kept.count / dataset.count, 4) if dataset.count else 0.0
     if dataset.count and not kept.count:
@@ -148,10 +153,12 @@ def remove_host(dataset: Dataset, hosts: Sequence[Folder], engine: Engine, held_
     return kept
 
 
-def _judge(device: Device, dataset: Dataset, table: np.ndarray, verdicts: list[np.ndarray]) -> None:
+def _judge(
+    device: Device, dataset: Dataset, table: np.ndarray, verdicts: list[np.ndarray], resident: Resident
+) -> None:
     slots = device.upload(table)
     for file, own in zip(dataset.files, verdicts, strict=True):
-        reader = TextReader(device, dataset, file)
+        reader = TextReader(device, dataset, file, resident)
         for part in record_parts(file, min(device.room(), MOST_BATCH_BASES)):
             found = device.column(judge_read, len(part), np.uint8, reader.bases(part), slots)
             own[part.start : part.stop] = np.maximum(own[part.start : part.stop], device.download(found))

@@ -77,17 +77,24 @@ def record_parts(file: Records, bases: int) -> Iterator[range]:
         yield range(first, first := first + count)
 
 
+Resident = tuple[U64, U64] | None
+"""A whole dataset's bases and non-bases, if they are on the device."""
+
+
 class TextReader:
-    def __init__(self, device: Device, dataset: Dataset, file: Records) -> None:
-        self._device, self._packed, self._file = device, dataset.packed, file
+    def __init__(self, device: Device, dataset: Dataset, file: Records, resident: Resident = None) -> None:
+        self._device, self._packed, self._file, self._resident = device, dataset.packed, file, resident
         self._start = sum(own.bases for own in dataset.files[: dataset.files.index(file)])
         self._titles_read = 0
 
     def bases(self, part: range) -> ReadBases:
         upload, bounds = self._device.upload, self._file.bounds(part.start, len(part))
         first, end = (self._start + int(bounds[0])) // 64, (self._start + int(bounds[-1])) // 64 + 2
-        arrays = map(upload, (self._packed.bases[2 * first : 2 * end], self._packed.other[first:end], bounds))
-        return ReadBases._make([*arrays, self._start - 64 * first, 64 * first])
+        bases, other = self._resident or (self._packed.bases, self._packed.other)
+        arrays = [
+            own if self._resident else upload(own) for own in (bases[2 * first : 2 * end], other[first:end])
+        ]
+        return ReadBases._make([*arrays, upload(bounds), self._start - 64 * first, 64 * first])
 
     def text(self, part: range) -> ReadText:
         """The parts must come in order."""

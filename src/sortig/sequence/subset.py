@@ -29,6 +29,7 @@ from sortig.sequence.read_text import (
     MOST_BATCH_BASES,
     UNKNOWN,
     ReadText,
+    Resident,
     TextReader,
     letter_at,
     line_start,
@@ -75,7 +76,12 @@ def _copy(item: int, text: ReadText, kept: I64, out: Copy, tally: Tally) -> None
 
 
 def subset(
-    device: Device, dataset: Dataset, stays: Sequence[np.ndarray], engine: Engine, held_bytes: int
+    device: Device,
+    dataset: Dataset,
+    stays: Sequence[np.ndarray],
+    engine: Engine,
+    held_bytes: int,
+    resident: Resident,
 ) -> Dataset:
     """`stays` has a flag for each record of each file."""
     longest = max(file.longest for file in dataset.files)
@@ -84,7 +90,7 @@ def subset(
     with ExitStack() as stack:
         packer = ReferenceWriter(device, reference, stack, most)
         for file, flags, folder in zip(dataset.files, stays, folders, strict=True):
-            _copy_file(device, TextReader(device, dataset, file), file, flags, folder, packer, most)
+            _copy_file(device, TextReader(device, dataset, file, resident), file, flags, folder, packer, most)
         packer.finish()
     files = [Records(folder, file.given_role) for folder, file in zip(folders, dataset.files, strict=True)]
     kept = Dataset(dataset.name, packer.seal(summarise(files, engine.recorder)), records, files)
