@@ -10,7 +10,7 @@ from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U64, kernel, lsr, trailing_zeros
 from sortig.sequence.packed import mix
 
-SAMPLED_WINDOWS = 1 << 17
+LEAST_DRAWS, MOST_DRAWS, WINDOWS_PER_DRAW = 1 << 14, 1 << 17, 64
 BYTES_PER_WINDOW = 48
 REPEAT_FACTOR, LEAST_HITS_FOR_WARNING = 5, 10**8
 """Repeats dominate if there are so many times the hits that chance and one copy of each window give."""
@@ -60,7 +60,8 @@ def _sample(device: Device, seeding: Seeding, side: Seeded) -> tuple[np.ndarray,
     """The sorted keys of some windows, and the number of all."""
     windows, strands = side.windows, side.plus + side.minus
     before, total = windows_before(device, windows)
-    draws, keys = min(total, SAMPLED_WINDOWS), [np.empty(0, np.uint64)]
+    draws = min(total, max(total // WINDOWS_PER_DRAW, LEAST_DRAWS), MOST_DRAWS)
+    keys = [np.empty(0, np.uint64)]
     for part in device.slices(draws, BYTES_PER_WINDOW):
         count = part.stop - part.start
         starts = device.column(

@@ -13,11 +13,11 @@ from sortig.alignment.genomes import NON_BASES, Genome, Pair, kind_at, record_at
 from sortig.alignment.settings import AlignmentSettings
 from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
-from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, leading_zeros, popcount
+from sortig.compute.kernel.language import I64, U32, U64, helper, kernel, popcount, trailing_zeros
 from sortig.sequence.bits import bit_at, count_bits, set_positions
 from sortig.sequence.cursors import differing, first_position, read_word, reverse_cursor
 
-MAX_KEY_BASES = 14
+MAX_KEY_BASES, ROOM_PER_BUCKET = 14, 128
 LEFT_WORDS, FLANK_WORDS = 3, 5
 NEAR_NON_BASE, FOLLOWS_WINDOW, FLAGS = 1, 2, 3
 """They replace a stored flank's last base on the left. No bound holds where non-bases cost little."""
@@ -82,9 +82,7 @@ def seed_matches(seeding: Seeding, difference: int) -> bool:
 def key_of(word: int, care: int, key_bases: int) -> int:
     key = 0
     for _ in range(key_bases):
-        shift = 63 - leading_zeros(care)
-        key = key << 2 | word >> shift & 3
-        care ^= 1 << shift
+        key, care = key << 2 | word >> trailing_zeros(care) & 3, care & care - 1
     return key
 
 
@@ -214,8 +212,10 @@ def sorted_windows(
 
 def target_table(device: Device, pair: Pair, seeding: Seeding, words: slice, count: int) -> TargetTable:
     """Of the `count` windows that start in those words."""
+    # With fewer strangers in a bucket a probe is cheaper, and transitions make many probes.
+    wanted = max(count, min(count * 4 ** (1 + seeding.transitions), device.room() // ROOM_PER_BUCKET))
     key_bases = min(
-        seeding.care.bit_count(), MAX_KEY_BASES, ((count // _key_count(seeding, 0)).bit_length() + 1) // 2
+        seeding.care.bit_count(), MAX_KEY_BASES, ((wanted // _key_count(seeding, 0)).bit_length() + 1) // 2
     )
     keys, ends = sorted_windows(device, seeding, seeding.target, key_bases, words)
     buckets = device.empty(_key_count(seeding, key_bases) + 1, np.uint32)
