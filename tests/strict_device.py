@@ -50,3 +50,7 @@ class BoundedDevice(StrictDevice):
         if (needed := size * np.dtype(dtype).itemsize) > self.available():
             raise self._failure(f"{needed:,} bytes are over the {self.available():,} left of {self.budget:,}")
         return super().empty(size, dtype)
+
+    def __exit__(self, failure, *details):
+        super().__exit__(failure, *details)
+        assert failure or self.available() == self.budget, "a GPU would keep these arrays from the next job"

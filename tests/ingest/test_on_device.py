@@ -116,6 +116,13 @@ def read_both_ways(folder, engine, *texts, held_bytes=0):
         return ours, None
 
 
+@pytest.mark.parametrize("tail", [b"", b"no record\n"])
+def test_no_array_outlives_the_device(tmp_path, bounded_cpu, tail):
+    text = gzip_with(varied_fastq(random.Random(1), 50) + tail, memory=3)
+    ours, _ = read_both_ways(tmp_path, Engine("cpu", threads=1), text)
+    assert (ours is None) == bool(tail)
+
+
 def varied_fastq(rng, count):
     records = []
     for number in range(count):

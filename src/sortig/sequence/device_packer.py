@@ -33,25 +33,29 @@ def pack_on_device(
     """None if the CPU must read the files. With `held_bytes`, each array has so much memory, and no file."""
     largest = max(os.path.getsize(file.location) for file in files)
     text_bytes = min((LEAST_RATIO + 1) * largest + LEAST_TEXT_BYTES, MOST_TEXT_BYTES)
-    try:
-        with engine.device(BYTES_PER_TEXT_BYTE * text_bytes * 3 // 2) as device:
-            if (text_bytes := min(text_bytes, device.room() // BYTES_PER_TEXT_BYTE)) < LEAST_TEXT_BYTES:
-                raise Unusual("the device has too little memory")
-            reference, records, folders = dataset_folders(engine.tmp_dir, len(files), held_bytes)
-            with engine.recorder.stage("compress"), ExitStack() as stack:
-                fastq = DeviceFastq(device, text_bytes, keeps)
-                packer = ReferenceWriter(device, reference, stack, fastq.most_bases)
-                stamps = [
-                    _read(device, keeps, *own, fastq, packer) for own in zip(files, folders, strict=True)
-                ]
-                packer.finish()
-    except (Unusual, OutOfMemoryError, MemoryError) as cause:
-        log.info(f"the CPU reads {name}, as {str(cause).partition(';')[0] or 'it is larger than it seemed'}")
-        return None
-    read = [Records(folder, file.role) for folder, file in zip(folders, files, strict=True)]
-    dataset = Dataset(name, packer.seal(summarise(read, engine.recorder)), records, read)
-    dataset.summary, dataset.stamps = engine.recorder.summary, stamps
-    return dataset
+
+    def pack(device: Device) -> Dataset:
+        """Its arrays go when it returns, so that the device gives their memory back as it closes."""
+        if (batch_bytes := min(text_bytes, device.room() // BYTES_PER_TEXT_BYTE)) < LEAST_TEXT_BYTES:
+            raise Unusual("the device has too little memory")
+        reference, records, folders = dataset_folders(engine.tmp_dir, len(files), held_bytes)
+        with engine.recorder.stage("compress"), ExitStack() as stack:
+            fastq = DeviceFastq(device, batch_bytes, keeps)
+            packer = ReferenceWriter(device, reference, stack, fastq.most_bases)
+            stamps = [_read(device, keeps, *own, fastq, packer) for own in zip(files, folders, strict=True)]
+            packer.finish()
+        read = [Records(folder, file.role) for folder, file in zip(folders, files, strict=True)]
+        dataset = Dataset(name, packer.seal(summarise(read, engine.recorder)), records, read)
+        dataset.summary, dataset.stamps = engine.recorder.summary, stamps
+        return dataset
+
+    with engine.device(BYTES_PER_TEXT_BYTE * text_bytes * 3 // 2) as device:
+        try:
+            return pack(device)
+        except (Unusual, OutOfMemoryError, MemoryError) as error:
+            cause = str(error).partition(";")[0] or "it is larger than it seemed"
+    log.info(f"the CPU reads {name}, as {cause}")
+    return None
 
 
 def _read(
