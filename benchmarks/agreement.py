@@ -45,7 +45,7 @@ def pairs(program: str, files: list[str], name: str, swaps: bool = False) -> tup
 
 def shares(theirs: np.ndarray, ours: np.ndarray) -> list[float]:
     shared = len(np.intersect1d(ours, theirs, assume_unique=True))
-    return [shared / len(own) if len(own) else 1 for own in (theirs, ours)]
+    return [shared / max(len(own), 1) for own in (theirs, ours)]
 
 
 def main() -> int:
@@ -58,6 +58,8 @@ def main() -> int:
         for name in args.sets:
             files = pair.split(":")
             (theirs, slow), (ours, fast) = (pairs(own, files, name) for own in ("lastz", "sortig-lastz"))
+            if not len(theirs):
+                sys.exit(f"{pair}: LASTZ aligns nothing, so there is nothing to compare")
             if min(found := shares(theirs, ours)) < LEAST_PAIRS:
                 found += shares(theirs, pairs("lastz", files, name, swaps=True)[0])
                 is_short |= min(found[:2]) < min(found[2:])
