@@ -135,19 +135,23 @@ class LlvmSource(Target):
             self.require("below", operands[1], 32, "shift count outside 0 to 31")
         if dtype is not None and operation == "popcount":
             operands = (self.cast(operands[0], np.dtype(np.uint32)),)
-        if dtype is not None and dtype == INT32 and operation in ("+", "-", "*"):
+        is_signed = dtype is not None and dtype == INT32
+        if is_signed and operation in ("+", "-", "*"):
             if self.checked:
                 whole = self._operate(operation, *operands)
                 self.require("==", whole, self.cast(whole, dtype), "int32 overflow")
             # Only an index that cannot wrap lets a loop vectorise.
-            left, right = (self._keep(f"trunc i64 {operand} to i32") for operand in operands)
-            result = self._keep(f"{ARITHMETIC[operation]} nsw i32 {left}, {right}")
-            return Narrow.named(self._keep(f"sext i32 {result} to i64"), dtype)
-        if dtype is not None and dtype == INT32 and operation in ("min", "max"):
-            left, right = (self._keep(f"trunc i64 {operand} to i32") for operand in operands)
-            result = self._keep(f"call i32 @llvm.s{operation}.i32(i32 {left}, i32 {right})")
-            return Narrow.named(self._keep(f"sext i32 {result} to i64"), dtype)
+            return self._in_32_bits(dtype, f"{ARITHMETIC[operation]} nsw i32 {{}}, {{}}", operands)
+        if is_signed and operation in ("min", "max"):
+            return self._in_32_bits(dtype, f"call i32 @llvm.s{operation}.i32(i32 {{}}, i32 {{}})", operands)
+        if dtype is not None and operation == "<<":
+            return self._in_32_bits(dtype, "shl i32 {}, {}", operands)
         return self.cast(self._operate(operation, *operands), result_type(operation, dtype))
+
+    def _in_32_bits(self, dtype: np.dtype, form: str, operands: tuple[Scalar, ...]) -> Scalar:
+        """For the operations that LLVM does not narrow by itself."""
+        result = self._keep(form.format(*(self._keep(f"trunc i64 {own} to i32") for own in operands)))
+        return Narrow.named(self._widen(Array(result, 1, dtype), result), dtype)
 
     def _operate(self, operation: str, *operands: Scalar) -> Scalar:
         if operation in INTRINSICS:
