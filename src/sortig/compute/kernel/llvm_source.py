@@ -141,9 +141,9 @@ class LlvmSource(Target):
                 whole = self._operate(operation, *operands)
                 self.require("==", whole, self.cast(whole, dtype), "int32 overflow")
             # Only an index that cannot wrap lets a loop vectorise.
-            return self._in_32_bits(dtype, f"{ARITHMETIC[operation]} nsw i32 {{}}, {{}}", operands)
+            return self._in_32_bits(INT32, f"{ARITHMETIC[operation]} nsw i32 {{}}, {{}}", operands)
         if is_signed and operation in ("min", "max"):
-            return self._in_32_bits(dtype, f"call i32 @llvm.s{operation}.i32(i32 {{}}, i32 {{}})", operands)
+            return self._in_32_bits(INT32, f"call i32 @llvm.s{operation}.i32(i32 {{}}, i32 {{}})", operands)
         if dtype is not None and operation == "<<":
             return self._in_32_bits(dtype, "shl i32 {}, {}", operands)
         return self.cast(self._operate(operation, *operands), result_type(operation, dtype))
