@@ -59,6 +59,15 @@ def test_a_tandem_repeat_is_the_hosts_in_both_mates_and_a_stretch_of_a_and_t_nev
     assert list(zip(found["R1"], found["R2"], strict=True)) == ours
 
 
+def test_a_pair_that_is_all_one_microsatellite_stays(tmp_path, engine):
+    simple = [(unit * 250)[:250] for unit in ("A", "CA", "CAG", "GATA", "TTAGGG", "ACTGAG", "CATGTC")]
+    host = write_fasta(tmp_path / "host.fa", [HOST + "".join(simple)])
+    ours = named([(own[:size], reverse_complement(own)[:size]) for own in simple for size in (100, 250)])
+    dataset = read_dataset(**write_mates(tmp_path, ours), host=host, engine=engine)
+    found = cleaned(tmp_path, dataset, engine, trim=False)
+    assert list(zip(found["R1"], found["R2"], strict=True)) == ours
+
+
 def test_products_are_those_of_the_reads_that_stay(tmp_path, engine, hosts):
     pairs, staying = mixed()
     for name, own, host in ("all", pairs, hosts), ("staying", staying, None):

@@ -1,8 +1,8 @@
 """Removes the reads of a host, by the sampled k-mers that they share with its genome.
 
 A read is the host's if those k-mers together hold enough different words of five bases. A microsatellite or a
-run of A and T has few such words however long it is, so it takes no microbe's read away. Within a longer
-tandem repeat a read is only suspect, and its pair leaves if the mate is suspect too.
+run of A and T has few such words however long it is, so it takes no microbe's read away. A read with
+fewer words gets points for them and for its covered share. A pair leaves if its mates have enough together.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,18 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.engine import LEAST_WANTED, Engine
-from sortig.compute.kernel.language import U8, U32, U64, atomic_max, helper, kernel, local, lsr, mulhi, uint32
+from sortig.compute.kernel.language import (
+    U16,
+    U32,
+    U64,
+    atomic_max,
+    helper,
+    kernel,
+    local,
+    lsr,
+    mulhi,
+    uint32,
+)
 from sortig.errors import SortigError
 from sortig.io.arrays import ArrayWriter
 from sortig.io.folders import Folder, Product
@@ -25,10 +36,11 @@ from sortig.sequence.subset import subset
 
 K, SAMPLING = 25, 3
 SLOTS_PER_KMER, SPARE_SLOTS = 1.3, 1 << 12
-WORD_BASES, LEAST_MIXED_WORDS, LEAST_SUSPECT_WORDS = 5, 24, 16
+WORD_BASES, LEAST_MIXED_WORDS = 5, 26
 """A mixed word has A or T, and C or G. The others are common to unrelated genomes of a skewed composition."""
 LOW_BITS = 0x155
-SUSPECT, HOST = 1, 2
+POINTS_IF_COVERED, HOST = 60, 143
+"""A word is a point, and a mixed one two. Mates that are all one repeat of six bases stay just below HOST."""
 LEAST_SHARE = 20
 """A long read must also have one base in so many covered."""
 MOST_SHORT_RECORDS = 1000
@@ -72,8 +84,8 @@ def _holds(slots: U32, code: int) -> bool:
 
 
 @kernel
-def judge_read(read: int, reads: ReadBases, slots: U32, verdicts: U8) -> None:
-    """For each read: HOST, SUSPECT or 0."""
+def judge_read(read: int, reads: ReadBases, slots: U32, verdicts: U16) -> None:
+    """For each read: its points, which are HOST if it is the host's by itself."""
     position, end = reads.bounds[read] + reads.shift, reads.bounds[read + 1] + reads.shift
     length, seen = end - position, local(4**WORD_BASES // 64)
     least = min(LEAST_MIXED_WORDS, 2 * max(length - WORD_BASES, 2) // 3)
@@ -92,7 +104,8 @@ def judge_read(read: int, reads: ReadBases, slots: U32, verdicts: U8) -> None:
             covered_to = position + K - WORD_BASES + 1
         position += 1
     is_host = mixed >= least and LEAST_SHARE * covered >= length
-    verdicts[read] = HOST if is_host else SUSPECT * (words >= LEAST_SUSPECT_WORDS and 2 * covered >= length)
+    points = words + mixed + POINTS_IF_COVERED * covered // max(length, 1)
+    verdicts[read] = HOST if is_host else points * (LEAST_SHARE * covered >= length)
 
 
 def prepare_host(genome: Dataset, engine: Engine) -> Product:
@@ -137,7 +150,7 @@ def remove_host(dataset: Dataset, hosts: Sequence[Folder], engine: Engine, held_
             resident: Resident = None
             if 2 * packed_bytes + table_bytes < device.room():
                 resident = device.upload(packed.bases), device.upload(packed.other)
-            verdicts = [np.zeros(file.count, np.uint8) for file in dataset.files]
+            verdicts = [np.zeros(file.count, np.uint16) for file in dataset.files]
             for table in tables:
                 _judge(device, dataset, table, verdicts, resident)
             _add_mates(dataset, verdicts)
@@ -160,7 +173,7 @@ def _judge(
     for file, own in zip(dataset.files, verdicts, strict=True):
         reader = TextReader(device, dataset, file, resident)
         for part in record_parts(file, min(device.room(), MOST_BATCH_BASES)):
-            found = device.column(judge_read, len(part), np.uint8, reader.bases(part), slots)
+            found = device.column(judge_read, len(part), np.uint16, reader.bases(part), slots)
             own[part.start : part.stop] = np.maximum(own[part.start : part.stop], device.download(found))
             device.recorder.advance(part.stop, file.count)
 
