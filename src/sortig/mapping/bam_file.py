@@ -18,9 +18,9 @@ from sortig.io.folders import Folder
 from sortig.io.pages import Page
 from sortig.io.records import Records
 from sortig.io.sorted_rows import ByteRows, RowSorter
-from sortig.mapping.aligner import Masked
 from sortig.mapping.bam_records import MOST_NAME_BYTES, BamBatch, measure_record, write_record
 from sortig.mapping.libraries import load_records
+from sortig.mapping.matrices import Masked
 from sortig.mapping.read_alignments import align_reads
 from sortig.mapping.reads import Reads
 from sortig.sequence.dataset import Dataset

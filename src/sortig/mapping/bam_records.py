@@ -8,7 +8,7 @@ from sortig.io.bam import bin_of, put_number
 from sortig.io.pages import Page, literal, put, put_bytes, put_field
 from sortig.io.parser import is_blank
 from sortig.io.text import ZERO
-from sortig.mapping.aligner import DELETION_LETTER, INSERTION_LETTER
+from sortig.mapping.cigars import DELETION_LETTER, INSERTION_LETTER
 from sortig.mapping.inserts import MAX_INSERT
 from sortig.mapping.libraries import RecordBatch
 from sortig.mapping.read_alignments import Part, ReadAlignments, primary_of, supplementary_of

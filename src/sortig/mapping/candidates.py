@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sortig.compute.kernel.language import U8, U64, helper, kernel, leading_zeros, local, lsr
 from sortig.compute.kernel.structs import Struct, Structs
-from sortig.mapping.aligner import LOCAL, Scoring
+from sortig.mapping.matrices import LOCAL, Scoring
 from sortig.mapping.seeds import SeedTable, look_up_seed
 from sortig.sequence.bits import any_bit
 from sortig.sequence.cursors import common_prefix, differing, first_position, read_word

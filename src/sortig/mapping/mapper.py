@@ -10,9 +10,10 @@ from sortig.compute.kernel.language import I16, I64, U8, U64, atomic_add, helper
 from sortig.compute.kernel.structs import Structs
 from sortig.io.buckets import BucketStore
 from sortig.mapping import candidates
-from sortig.mapping.aligner import Alignment, Masked, Pairs, align
+from sortig.mapping.aligner import align
 from sortig.mapping.candidates import MAX_CANDIDATES, SCORING, Candidate, Candidates, is_similar, overlap_of
 from sortig.mapping.copies import flag_in_repeat, search_copies
+from sortig.mapping.matrices import Alignment, Masked, Pairs
 from sortig.mapping.pairs import best_entry, mate_of, salt_of
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads

@@ -12,7 +12,8 @@ from sortig.compute.engine import Backend, Engine
 from sortig.compute.kernel.language import U8, below, kernel
 from sortig.errors import SortigError
 from sortig.io.parser import UPPER, A
-from sortig.mapping.aligner import GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring, align
+from sortig.mapping.aligner import align
+from sortig.mapping.matrices import GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.packer import pack_characters
 from sortig.sequence.views import Sequences, select

@@ -12,9 +12,10 @@ from sortig.compute.device.base import Device
 from sortig.compute.device.offsets import owner_of
 from sortig.compute.kernel.language import I64, U8, atomic_max, helper, kernel
 from sortig.compute.kernel.structs import Struct, Structs
-from sortig.mapping.aligner import Alignment, Masked, Pairs, align
+from sortig.mapping.aligner import align
 from sortig.mapping.candidates import END_BONUS, SCORING
 from sortig.mapping.libraries import RecordBatch
+from sortig.mapping.matrices import Alignment, Masked, Pairs
 from sortig.mapping.rivals import Hit
 from sortig.sequence.bits import bit_at
 from sortig.sequence.cursors import first_position, reverse_cursor

@@ -6,13 +6,13 @@ from sortig.compute.device.base import Device
 from sortig.compute.engine import LEAST_WANTED, Engine
 from sortig.errors import SortigError
 from sortig.io.folders import Folder, Product
-from sortig.mapping.aligner import Masked
 from sortig.mapping.artifacts import trim_reads
 from sortig.mapping.bam_file import BamFile, contig_names
 from sortig.mapping.depth import Depths, measure_depth
 from sortig.mapping.fused_mates import unfused
 from sortig.mapping.libraries import Library, open_libraries
 from sortig.mapping.mapper import MappedReads, index_target
+from sortig.mapping.matrices import Masked
 from sortig.mapping.reads import Reads
 from sortig.mapping.seeds import MAX_PLACE_BITS, place_bits_of
 from sortig.sequence.dataset import Dataset
