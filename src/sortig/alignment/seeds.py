@@ -212,7 +212,7 @@ def sorted_windows(
 
 def target_table(device: Device, pair: Pair, seeding: Seeding, words: slice, count: int) -> TargetTable:
     """Of the `count` windows that start in those words."""
-    # With fewer strangers in a bucket a probe is cheaper, and transitions make many probes.
+    # More buckets leave fewer false matches for a probe to test, and transitions multiply the probes.
     wanted = max(count, min(count * 4 ** (1 + seeding.transitions), device.room() // ROOM_PER_BUCKET))
     key_bases = min(
         seeding.care.bit_count(), MAX_KEY_BASES, ((wanted // _key_count(seeding, 0)).bit_length() + 1) // 2

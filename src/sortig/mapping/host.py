@@ -103,9 +103,8 @@ def judge_read(read: int, reads: ReadBases, slots: U32, verdicts: U16) -> None:
                 seen[word >> 6] |= 1 << (word & 63)
             covered_to = position + K - WORD_BASES + 1
         position += 1
-    is_host = mixed >= least and LEAST_SHARE * covered >= length
-    points = words + mixed + POINTS_IF_COVERED * covered // max(length, 1)
-    verdicts[read] = HOST if is_host else points * (LEAST_SHARE * covered >= length)
+    points = HOST if mixed >= least else words + mixed + POINTS_IF_COVERED * covered // max(length, 1)
+    verdicts[read] = points if LEAST_SHARE * covered >= length else 0
 
 
 def prepare_host(genome: Dataset, engine: Engine) -> Product:
