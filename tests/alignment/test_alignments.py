@@ -53,7 +53,10 @@ def test_segments_are_lastz_s(tmp_path, engine, settings, options):
 
 
 @needs_lastz
-@pytest.mark.parametrize(("settings", "options"), [*OPTIONS[:2], ({"ydrop": 3000}, ["--ydrop=3000"])])
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [*OPTIONS[:2], *(({"ydrop": drop}, [f"--ydrop={drop}"]) for drop in (3000, 15000))],
+)
 def test_aligned_pairs_are_lastz_s(tmp_path, engine, settings, options):
     path = align(tmp_path, *related_genomes(len(str(options))), engine, **settings)
     texts = path.read_text(), lastz(path.parent, "--format=paf:wfmash", *options)

@@ -1,5 +1,6 @@
 """Every node's two pieces: extended on a device, and kept on the host."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +9,15 @@ import numpy as np
 from sortig.alignment.accepted import Accepted
 from sortig.alignment.genomes import Pair
 from sortig.alignment.nodes import NodeTable, upload_nodes
-from sortig.alignment.ydrop import SECTION_ROWS, TOO_WIDE, Scratch, Search, Tasks, extend_pieces, make_scratch
+from sortig.alignment.ydrop import (
+    SECTION_ROWS,
+    TOO_WIDE,
+    Scratch,
+    Search,
+    Tasks,
+    extension_kernel,
+    make_scratch,
+)
 from sortig.compute.device.base import Device
 from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.device.rows import Rows, appended_rows
@@ -100,20 +109,35 @@ class Extender:
                 (device.empty(len(part), np.int64) for _ in range(2)),
             )
             tasks = Tasks(device.upload(own), scores, links, device.zeros(2, np.int64))
-            device.run(extend_pieces, min(groups, len(part)) * device.lockstep, found, search, scratch, tasks)
+            device.run(
+                extension_kernel(scratch),
+                min(groups, len(part)) * device.lockstep,
+                found,
+                search,
+                scratch,
+                tasks,
+            )
             self.pieces.score[own], self.pieces.link[own] = device.download(scores), device.download(links)
             cells += device.item(tasks.tally, 1)
 
-        for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
-            batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
-            for part, found in appended_rows(device, launch, batch, 2, expected=RUNS_PER_TASK * len(batch)):
-                high_bit = 32 + len(part).bit_length()
-                ordered = device.sort(found[0].view(np.uint64), found[1].view(np.uint64), high_bit=high_bit)
-                self._keep(
-                    chosen[part.start : part.stop], *(device.download(own).view(np.int64) for own in ordered)
-                )
-                del found, ordered
-            self._device.recorder.advance(batch.stop, len(chosen))
+        # The host stores one batch's runs while the device extends the next.
+        with ThreadPoolExecutor(1) as keeper:
+            kept: list[Future[None]] = []
+            for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
+                batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
+                for part, found in appended_rows(
+                    device, launch, batch, 2, expected=RUNS_PER_TASK * len(batch)
+                ):
+                    high_bit = 32 + len(part).bit_length()
+                    ordered = device.sort(
+                        found[0].view(np.uint64), found[1].view(np.uint64), high_bit=high_bit
+                    )
+                    runs = (device.download(own).view(np.int64) for own in ordered)
+                    kept.append(keeper.submit(self._keep, chosen[part.start : part.stop], *runs))
+                    del found, ordered
+                self._device.recorder.advance(batch.stop, len(chosen))
+        for own in kept:
+            own.result()
         return cells
 
     def _keep(self, own: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:

@@ -18,6 +18,22 @@ import numpy as np
 from sortig.alignment.accepted import WALL_ROWS, Accepted, draw_walls
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
+from sortig.alignment.row import (
+    CHUNK,
+    DEAD,
+    DELETION_OPENS,
+    FROM_GAP,
+    INSERTION_LEADS,
+    INSERTION_OPENS,
+    Filled,
+    Row,
+    Window,
+    count_under,
+    fill_cells,
+    first_lane,
+    set_without_deletion,
+    slide,
+)
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, new_row, set_cell
 from sortig.compute.kernel.language import (
@@ -26,6 +42,7 @@ from sortig.compute.kernel.language import (
     I64,
     U8,
     U64,
+    Kernel,
     atomic_add,
     helper,
     int32,
@@ -33,8 +50,7 @@ from sortig.compute.kernel.language import (
     lane_count,
     lane_number,
     lanes_max,
-    local,
-    max_before_lane,
+    shared,
     sync_lanes,
 )
 from sortig.sequence.bits import next_bit
@@ -47,18 +63,14 @@ TOO_WIDE = -2
 SURE_DROPS = 8
 """A section that has gained so many times `ydrop` has one clear path, and loses nothing by a cut."""
 LEAST_GAP, MOST_CELLS = 128, 1 << 28
-DEAD = -(1 << 30)
 LETTERS = N + 1
 PROFILE_STEP = 32
-CHUNK_BITS = 7
-CHUNK = 1 << CHUNK_BITS
-"""The cells that a group fills at a time, so that each lane has several loads under way."""
+WINDOW_SLACK, SHARED_WINDOW = 32, 1296
+"""A window is so much wider than a row. Up to the second size, it fits a GPU's shared memory."""
 SECTION_ROWS = 1 << 14
 """It keeps a section's scores within 32 bits."""
 MAX_EXTENT = (1 << 31) - 1
 DIAGONAL, DELETION, INSERTION = range(3)
-SOURCE, DELETION_GOES_ON, INSERTION_GOES_ON = 3, 4, 8
-"""A cell's byte says where its score came from, and whether the gaps that leave it were open before it."""
 LEFTWARD = 1
 """Piece 2n runs rightwards from node n, and piece 2n + 1 leftwards."""
 
@@ -80,9 +92,7 @@ class Scratch(NamedTuple):
     columns: int
     cells: int
     """The most of a section."""
-    scores: I32
-    """By column less row, so that a cell takes the place of the one diagonally before it."""
-    deletions: I32
+    windows: I32
     profiles: I16
     """For each letter of the target: its score against each column."""
     origins: I32
@@ -104,31 +114,22 @@ def make_scratch(device: Device, scores: Scores, tasks: int, is_wide: bool = Fal
     width, cells = scale * WIDTH_IN_GAPS * gap, min(scale * CELLS_IN_SQUARE_GAPS * gap**2, MOST_CELLS)
     columns = SECTION_ROWS + width
     sizes = (
-        columns + SECTION_ROWS,
-        columns,
+        2 * (width + WINDOW_SLACK),
         LETTERS * columns,
         SECTION_ROWS,
         cells,
         WALL_ROWS * _wall_words(width),
     )
-    shares = list(zip(sizes, (np.int32, np.int32, np.int16, np.int32, np.uint8, np.uint64), strict=True))
+    shares = list(zip(sizes, (np.int32, np.int16, np.int32, np.uint8, np.uint64), strict=True))
     share = sum(size * np.dtype(dtype).itemsize for size, dtype in shares)
     groups = min(tasks, device.lane_groups, max(device.room() // 2 // share, 1))
     return Scratch(
-        is_wide, width, columns, cells, *(device.empty(groups * size, dtype) for size, dtype in shares)
+        is_wide,
+        width,
+        columns,
+        cells,
+        *(device.empty(groups * size + CHUNK, dtype) for size, dtype in shares),
     )
-
-
-class Row(NamedTuple):
-    """Arrays by column. That of `trace` starts at column `first`."""
-
-    scores: I32
-    deletions: I32
-    profile: I16
-    trace: U8
-    first: int
-    floor: int
-    """A cell that scores less is dead."""
 
 
 class Tasks(NamedTuple):
@@ -158,62 +159,6 @@ class Section(NamedTuple):
     cells: int
 
 
-class Filled(NamedTuple):
-    end: int
-    """The last column that may be alive."""
-    top: int
-    column: int
-    """The last with the best score of a column of two bases, which is `top`."""
-
-
-@helper
-def _fill_chunk(scores: Scores, row: Row, leading: int, reached: int, insertion: int) -> tuple[int, int]:
-    """Returns the next column's insertion, and the best score above the floor with its place.
-
-    With its cost counted from `leading`, an insertion's score is a running maximum. Other loops vectorise.
-    """
-    gap_open, gap_extend, floor = int32(scores.gap_open), int32(scores.gap_extend), row.floor
-    lane, lanes, left = int32(lane_number()), int32(lane_count()), reached + 1 - leading
-    above, gaps, profile = row.scores[leading:], row.deletions[leading:], row.profile[leading:]
-    trace, opened, best = row.trace[leading - row.first :], insertion + gap_open, int32(0)
-    diagonals, insertions = local(CHUNK, int32), local(CHUNK, int32)
-    steps = min(left, CHUNK) if lanes == 1 else CHUNK // lanes
-    for step in range(steps):
-        at = step * lanes + lane
-        diagonals[step] = int32(above[at] + profile[at]) if lanes == 1 or at < left else DEAD
-    for step in range(steps):
-        cost = gap_extend * (step * lanes + lane)
-        insertions[step] = max_before_lane(int32(diagonals[step]) + cost, opened) - gap_open - cost
-        opened = max(opened, lanes_max(int32(diagonals[step]) + cost))
-    for step in range(steps):
-        at = step * lanes + lane
-        if lanes == 1 or at < left:
-            diagonal, deletion, inserted = int32(diagonals[step]), int32(gaps[at]), int32(insertions[step])
-            gap, opening = max(deletion, inserted), diagonal - gap_open
-            source = int32(DIAGONAL if diagonal >= gap else DELETION if deletion >= inserted else INSERTION)
-            goes_on = DELETION_GOES_ON * (deletion >= opening) | INSERTION_GOES_ON * (inserted >= opening)
-            score = max(diagonal, gap)
-            trace[at], above[at] = source | goes_on, score if score >= floor else DEAD
-            gaps[at] = max(deletion, opening) - gap_extend
-            best = max(best, max(diagonal - floor, 0) << CHUNK_BITS | at)
-    return opened - gap_open - gap_extend * min(left, CHUNK), lanes_max(best)
-
-
-@helper
-def _fill_cells(scores: Scores, row: Row, low: int, reached: int, high: int, before: Filled) -> Filled:
-    """The columns from `low` to at most `high`. Those past `reached` have no live cell above."""
-    insertion, top, column, gap_extend = int32(DEAD), before.top, before.column, int32(scores.gap_extend)
-    for leading in range(low, reached + 1, CHUNK):
-        insertion, best = _fill_chunk(scores, row, leading, reached, insertion)
-        if row.floor + (best >> CHUNK_BITS) >= top:
-            top, column = row.floor + (best >> CHUNK_BITS), leading + (best & CHUNK - 1)
-    end = min(high, reached + max(insertion + gap_extend - row.floor, 0) // gap_extend)
-    for at in range(reached + 1 + int32(lane_number()), end + 1, int32(lane_count())):
-        row.scores[at], row.deletions[at] = insertion - gap_extend * (at - reached - 1), DEAD
-        row.trace[at - row.first] = INSERTION | DELETION_GOES_ON | INSERTION_GOES_ON
-    return Filled(end, top, column)
-
-
 @helper
 def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first: int) -> None:
     """For PROFILE_STEP columns. Column j is reached by the query's jth letter."""
@@ -226,11 +171,10 @@ def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first:
 
 
 @helper
-def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) -> Section:
+def _fill_section(search: Search, scratch: Scratch, window: Window, group: int, start: Start) -> Section:
     pair, nodes, accepted = search
     scores, sign, columns = pair.scores, start.sign, int32(scratch.columns)
-    diagonals = scratch.scores[group * (columns + SECTION_ROWS) :]
-    deletions, profiles = scratch.deletions[group * columns :], scratch.profiles[group * LETTERS * columns :]
+    profiles = scratch.profiles[group * LETTERS * columns :]
     trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
     walls, has_walls = (
         scratch.walls[group * WALL_ROWS * _wall_words(scratch.width) :],
@@ -239,7 +183,8 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
     ydrop, width = int32(scores.ydrop), int32(scratch.width)
     longest_gap = ydrop // int32(scores.gap_extend) + 1
     best = best_row = best_column = first = used = profiled = walls_row = walls_column = words = int32(0)
-    last = int32(-1)
+    lane, lanes = int32(lane_number()), int32(lane_count())
+    last, letter, shift, clear_diagonal, clear_end = int32(-1), int32(N), window.size // 2, int32(0), int32(0)
     for row in range(int32(min(start.rows, SECTION_ROWS)) + 1):
         low, high = first, min(int32(start.columns), last + 2 * longest_gap, first + width - 1)
         if row == SECTION_ROWS or high + PROFILE_STEP >= columns or used + width > int32(scratch.cells):
@@ -254,13 +199,20 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
         if has_walls and (row == walls_row + WALL_ROWS or high >= walls_column + 64 * words):
             walls_row, walls_column, words = row, low, _wall_words(high - low)
             draw_walls(accepted, target, start.query + sign * low, sign, int(words), walls)
-        profile = profiles[
-            int32(letter_at(pair.target, sign * start.target + row - 1) if row else N) * columns :
-        ]
-        own = Row(diagonals[SECTION_ROWS - row :], deletions, profile, trace[used:], first, best - ydrop)
+        if row % lanes == 0 and 0 < row + lane <= start.rows:
+            letter = int32(letter_at(pair.target, sign * start.target + row + lane - 1))
+        profile = profiles[lanes_max(letter if lane == row % lanes else 0) * columns :]
+        shift -= 1
+        if first + shift < 1 or high + shift >= window.size:
+            place = (window.size - high + first) // 2
+            slide(window, first + shift, min(last + 1, high) + 1 - first, place)
+            shift = place - first
+        own = Row(window, shift, profile, trace[used:], first, best - ydrop)
         origins[row] = used - first
         # The node's own cell scores 0, and no wall covers it.
-        own.scores[first], deletions[last + 1] = DEAD if row else -profile[0], DEAD
+        window.cells[first + shift] = DEAD if row else -profile[0]
+        if last < high:
+            window.cells[last + 1 + shift + window.size] = DEAD
         sync_lanes()
         reached, end, top, column = min(last + 1, high), first - 1, own.floor, first
         while low <= reached:
@@ -270,30 +222,38 @@ def _fill_section(search: Search, scratch: Scratch, group: int, start: Start) ->
                 wall = walls_column + int32(
                     next_bit(bits, int(low - walls_column) if row else 1, int(wall - walls_column))
                 )
-            end, top, column = _fill_cells(
+            end, top, column = fill_cells(
                 scores, own, low, min(reached, wall - 1), wall - 1, Filled(end, top, column)
             )
             if wall <= reached:
-                own.scores[wall] = deletions[wall] = DEAD
+                set_without_deletion(own, wall, int32(DEAD))
             low = wall + 1
         sync_lanes()
-        last = end
-        while first <= last and own.scores[first] < own.floor:
-            first += 1
-        if first > last:
+        first += count_under(own, own.floor, first, 1, end + 1 - first)
+        if first > end:
             break
-        while own.scores[last] < max(own.floor, top - ydrop):
-            last -= 1
+        last = end - count_under(own, max(own.floor, top - ydrop), end, -1, end - first)
         if last == own.first + width - 1 and not scratch.is_wide:
             return Section(0, 0, 0, TOO_WIDE, False, used)
         used += last + 1 - own.first
         sync_lanes()
         if row and top >= best:
             best, best_row, best_column = top, row, column
-            link = node_at(nodes, target, start.query + sign * column)
-            if link != NO_NODE:
-                return Section(best, best_row, best_column, link, False, used)
+            # The best cell seldom leaves its diagonal, so each lane looks one row further along it.
+            if column - row != clear_diagonal or row >= clear_end:
+                link = node_at(nodes, target + sign * lane, start.query + sign * (column + lane))
+                clear_diagonal, clear_end = column - row, row + first_lane(link != NO_NODE)
+                if clear_end == row:
+                    return Section(best, row, column, lanes_max(NO_NODE if lane else link), False, used)
     return Section(best, best_row, best_column, NO_NODE, False, used)
+
+
+@helper
+def _state_before(cell: int, state: int) -> int:
+    """How the path enters a cell, if it leaves it by a step of that kind."""
+    if state == DIAGONAL:
+        return (INSERTION if cell & INSERTION_LEADS else DELETION) if cell & FROM_GAP else DIAGONAL
+    return DIAGONAL if cell & (DELETION_OPENS if state == DELETION else INSERTION_OPENS) else state
 
 
 @helper
@@ -301,21 +261,23 @@ def _append_runs(
     found: Rows, task: int, scratch: Scratch, group: int, section: Section, top: int, left: int
 ) -> None:
     """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
+    trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
     row, column, state, length = int(section.rows), int(section.columns), DIAGONAL, 0
     while row or column:
-        length += state == DIAGONAL
-        row, column = row - (state != INSERTION), column - (state != DELETION)
-        cell = DELETION
-        if row or column:
-            cell = scratch.trace[group * scratch.cells + scratch.origins[group * SECTION_ROWS + row] + column]
-        if state == DIAGONAL:
-            state = cell & SOURCE
-        elif not cell & (DELETION_GOES_ON if state == DELETION else INSERTION_GOES_ON):
-            state = DIAGONAL
+        # Each lane looks one step further, as if the path went straight on.
+        up, back = state != INSERTION, state != DELETION
+        own_row, own_column = row - up * (lane_number() + 1), column - back * (lane_number() + 1)
+        following = DELETION
+        if own_row >= 0 and (own_row or own_column):
+            following = _state_before(trace[min(max(origins[own_row] + own_column, 0), scratch.cells)], state)
+        steps = min(first_lane(following != state or not (own_row or own_column)) + 1, lane_count())
+        row, column, length = row - up * steps, column - back * steps, length + up * back * steps
+        state = lanes_max(following if lane_number() == steps - 1 else 0)
         if length and state != DIAGONAL:
-            run = new_row(found)
-            set_cell(found, run, 0, task << 32 | top + row)
-            set_cell(found, run, 1, left + column << 32 | length)
+            if lane_number() == 0:
+                run = new_row(found)
+                set_cell(found, run, 0, task << 32 | top + row)
+                set_cell(found, run, 1, left + column << 32 | length)
             length = 0
 
 
@@ -331,10 +293,10 @@ def _start_of(search: Search, piece: int, rows: int, columns: int) -> Start:
     return Start(target + sign * rows, query + sign * columns, sign, rows_left, columns_left)
 
 
-@kernel
-def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
-    """For each lane: with the rest of its group, claim one task after another."""
-    group, is_leader = item // lane_count(), lane_number() == 0
+@helper
+def _extend(group: int, found: Rows, search: Search, scratch: Scratch, window: Window, tasks: Tasks) -> None:
+    """Claim one task after another."""
+    is_leader = lane_number() == 0
     while True:
         task = lanes_max(atomic_add(tasks.tally, 0, 1) if is_leader else 0)
         if task >= len(tasks.pieces):
@@ -343,11 +305,29 @@ def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, task
         while True:
             sync_lanes()
             start = _start_of(search, tasks.pieces[task], rows, columns)
-            section = _fill_section(search, scratch, group, start)
+            section = _fill_section(search, scratch, window, group, start)
+            _append_runs(found, task, scratch, group, section, rows, columns)
             if is_leader:
-                _append_runs(found, task, scratch, group, section, rows, columns)
                 atomic_add(tasks.tally, 1, section.cells)
                 tasks.scores[task], tasks.links[task] = score + section.score, section.link
             score, rows, columns = score + section.score, rows + section.rows, columns + section.columns
             if not section.is_cut or not section.rows:
                 break
+
+
+@kernel
+def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
+    """For each lane: help to extend pieces whose rows fit SHARED_WINDOW."""
+    window = Window(shared(2 * SHARED_WINDOW + CHUNK, int32), int32(SHARED_WINDOW))
+    _extend(item // lane_count(), found, search, scratch, window, tasks)
+
+
+@kernel
+def extend_wide_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
+    """For each lane: the same for rows of any width."""
+    group, size = item // lane_count(), int32(scratch.width + WINDOW_SLACK)
+    _extend(group, found, search, scratch, Window(scratch.windows[2 * group * size :], size), tasks)
+
+
+def extension_kernel(scratch: Scratch) -> Kernel:
+    return extend_pieces if scratch.width + WINDOW_SLACK <= SHARED_WINDOW else extend_wide_pieces

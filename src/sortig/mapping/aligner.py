@@ -8,7 +8,7 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, kernel
 from sortig.compute.kernel.structs import Structs
-from sortig.mapping.cigars import Cigars, measure_cigar, write_cigar
+from sortig.mapping.cigars import align_group, write_cigar
 from sortig.mapping.matrices import (
     CPU_GROUP,
     STRIP,
@@ -16,7 +16,6 @@ from sortig.mapping.matrices import (
     Matrices,
     Pairs,
     Scoring,
-    fill_matrices,
     strip_width,
 )
 
@@ -27,7 +26,7 @@ RESULT_WORDS = 2 * len(Alignment.FIELDS) + 4
 @kernel
 def measure_group(group: int, pairs: Pairs, size: int, widths: I64, words: I64) -> None:
     """For each group: the words of its matrices, which are all as long and as wide as any."""
-    queries, strips, width = pairs.queries.sequences, 0, 0
+    queries, strips, width = pairs.queries.sequences, 0, 1
     for pair in range(group * size, min((group + 1) * size, len(queries.length))):
         strips = max(strips, (queries.length[pair] + STRIP - 1) // STRIP)
         width = max(width, pairs.candidates.sequences.length[pair])
@@ -55,14 +54,12 @@ def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool =
             device.empty(size, np.int32), offsets[groups], widths[groups], group, items, part.start
         )
         found = device.empty(items * len(Alignment.FIELDS), np.int64)
-        cigars = Cigars(device.empty(0, np.uint8), device.empty(items, np.int64))
+        launched, cigars = items if lockstep > 1 else -(-items // group), device.empty(0, np.uint8)
         device.run(
-            fill_matrices, items if lockstep > 1 else -(-items // group), pairs, scoring, matrices, found
+            align_group, launched, pairs, scoring, matrices, found, sizes := device.empty(items, np.int64)
         )
-        device.run(measure_cigar, items, pairs, scoring, matrices, found, cigars)
         if with_cigars:
-            ends, size = device.offsets(cigars.ends)
-            cigars = Cigars(device.empty(size, np.uint8), ends[1:])
-            device.run(write_cigar, items, pairs, scoring, matrices, found, cigars)
+            bounds, size = device.offsets(sizes)
+            device.run(write_cigar, items, pairs, matrices, bounds, cigars := device.empty(size, np.uint8))
         del matrices
-        yield Aligned(part, found, cigars.text)
+        yield Aligned(part, found, cigars)

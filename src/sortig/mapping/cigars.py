@@ -1,11 +1,10 @@
 """Traces each filled matrix back from its best cell, for the start of its alignment and its CIGAR."""
 
-from typing import NamedTuple
-
-from sortig.compute.kernel.language import I32, I64, U8, helper, kernel
+from sortig.compute.kernel.language import I32, I64, U8, helper, kernel, lane_count
 from sortig.compute.kernel.structs import Structs
 from sortig.io.text import NEWLINE, count_digits, write_digits
 from sortig.mapping.matrices import (
+    CPU_GROUP,
     DELETION,
     DELETION_GOES_ON,
     DIAGONAL,
@@ -21,6 +20,7 @@ from sortig.mapping.matrices import (
     Matrix,
     Pairs,
     Scoring,
+    fill_matrices,
     is_non_base,
     matrix_of,
     sources_word,
@@ -29,13 +29,6 @@ from sortig.mapping.matrices import (
 from sortig.sequence.cursors import read_base
 
 EQUAL_LETTER, UNEQUAL_LETTER, DELETION_LETTER, INSERTION_LETTER = b"=XDI"
-
-
-class Cigars(NamedTuple):
-    """One a line."""
-
-    text: U8
-    ends: I64
 
 
 @helper
@@ -49,19 +42,7 @@ def sources_at(pairs: Pairs, scoring: Scoring, words: I32, own: Matrix, rows: in
     column = columns - 1 - own.shift - strip_start(pairs, strip * STRIP)
     if not 0 <= column < own.strip_width:
         return START
-    return words[sources_word(own, strip, column) + (row >> 3) * own.step] >> 4 * (row & 7) & 15
-
-
-@helper
-def put_run(text: U8, at: int, bases: int, letter: int) -> int:
-    """Write a CIGAR operation that ends at `at`, unless the text is empty, and return where it starts."""
-    if bases == 0:
-        return at
-    digits = count_digits(bases)
-    if len(text):
-        write_digits(text, at - digits - 1, bases, digits)
-        text[at - 1] = letter
-    return at - digits - 1
+    return words[sources_word(own, strip, column) + (row >> 3) * own.step] >> 4 * (~row & 7) & 15
 
 
 @helper
@@ -74,47 +55,54 @@ def are_equal(pairs: Pairs, pair: int, row: int, column: int) -> bool:
 
 
 @helper
-def trace_back(
-    pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, best: Alignment, cigars: Cigars
-) -> int:
-    """Complete an alignment from its end. Returns its CIGAR's size, and writes that if there is a text."""
-    end = cigars.ends[item] - 1 if len(cigars.text) else 0
-    rows, columns, at = best.query_end, best.candidate_end, end
-    matches, edits, run, run_letter, gap, own = 0, 0, 0, 0, START, matrix_of(pairs, matrices, item)
+def trace_back(pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, best: Alignment) -> int:
+    """Complete an alignment from its end, and return the size of its CIGAR's line.
+
+    Its operations, the last first, take the place of the matrix's three rows, which have room for them all.
+    """
+    rows, columns, own = best.query_end, best.candidate_end, matrix_of(pairs, matrices, item)
+    matches, edits, run, run_letter, gap, word, size = 0, 0, 0, 0, START, own.origin, 1
     while True:
         bits = sources_at(pairs, scoring, matrices.words, own, rows, columns)
-        source = gap or bits & SOURCE
-        if source == START:
-            break
-        rows -= source != DELETION
-        columns -= source != INSERTION
+        source, letter = gap or bits & SOURCE, 0
         if source == DIAGONAL:
-            is_equal = are_equal(pairs, matrices.first + item, rows, columns)
+            is_equal = are_equal(pairs, matrices.first + item, rows - 1, columns - 1)
             letter = EQUAL_LETTER if is_equal else UNEQUAL_LETTER
         elif source == DELETION:
             letter, gap = DELETION_LETTER, DELETION if bits & DELETION_GOES_ON else START
-        else:
+        elif source == INSERTION:
             letter, gap = INSERTION_LETTER, INSERTION if bits & INSERTION_GOES_ON else START
+        if run and letter != run_letter:
+            matrices.words[word] = run << 8 | run_letter
+            word, size, run = word + own.step, size + count_digits(run) + 1, 0
+        if source == START:
+            break
+        rows, columns = rows - (source != DELETION), columns - (source != INSERTION)
         matches, edits = matches + (letter == EQUAL_LETTER), edits + (letter != EQUAL_LETTER)
-        if letter != run_letter:
-            at, run, run_letter = put_run(cigars.text, at, run, run_letter), 0, letter
-        run += 1
+        run, run_letter = run + 1, letter
     best.query_start, best.candidate_start, best.matches, best.edits = rows, columns, matches, edits
-    return end - put_run(cigars.text, at, run, run_letter)
+    return size
 
 
 @kernel
-def measure_cigar(
-    item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment], sizes: Cigars
+def align_group(
+    item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment], sizes: I64
 ) -> None:
-    """For each pair: complete its alignment, and find the size of its CIGAR's line."""
-    sizes.ends[item] = trace_back(pairs, scoring, matrices, item, found[item], sizes) + 1
+    """For each lane of each group: fill its pairs' matrices, and trace them while they are in the cache."""
+    first = item if lane_count() > 1 else item * matrices.group
+    count = 1 if lane_count() > 1 else min(CPU_GROUP, matrices.pairs - first)
+    fill_matrices(pairs, scoring, matrices, first, count, found)
+    for own in range(first, first + count):
+        sizes[own] = trace_back(pairs, scoring, matrices, own, found[own])
 
 
 @kernel
-def write_cigar(
-    item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment], cigars: Cigars
-) -> None:
-    """For each pair: write its CIGAR's line."""
-    cigars.text[cigars.ends[item] - 1] = NEWLINE
-    trace_back(pairs, scoring, matrices, item, found[item], cigars)
+def write_cigar(item: int, pairs: Pairs, matrices: Matrices, bounds: I64, text: U8) -> None:
+    """For each pair: write its CIGAR's line, from the end."""
+    own, at = matrix_of(pairs, matrices, item), bounds[item + 1] - 1
+    text[at], word = NEWLINE, own.origin
+    while at > bounds[item]:
+        run, text[at - 1] = matrices.words[word] >> 8, matrices.words[word]
+        digits = count_digits(run)
+        at, word = at - digits - 1, word + own.step
+        write_digits(text, at, run, digits)

@@ -173,7 +173,7 @@ def _judge(
         reader = TextReader(device, dataset, file, resident)
         for part in record_parts(file, min(device.room(), MOST_BATCH_BASES)):
             found = device.column(judge_read, len(part), np.uint16, reader.bases(part), slots)
-            own[part.start : part.stop] = np.maximum(own[part.start : part.stop], device.download(found))
+            np.maximum(some := own[part.start : part.stop], device.download(found), out=some)
             device.recorder.advance(part.stop, file.count)
 
 
@@ -183,4 +183,4 @@ def _add_mates(dataset: Dataset, verdicts: list[np.ndarray]) -> None:
         for role in ("r1", "r2", "interleaved")
     )
     for one, two in [*zip(first, second, strict=True), *((own[::2], own[1::2]) for own in both)]:
-        one[:] = two[:] = one + two
+        two[:] = np.add(one, two, out=one)

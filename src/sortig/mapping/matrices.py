@@ -16,11 +16,10 @@ from sortig.compute.kernel.language import (
     U64,
     helper,
     int32,
-    kernel,
-    lane_count,
     local,
     lsr,
     uint32,
+    unrolled,
 )
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.bits import bit_at
@@ -188,65 +187,40 @@ def _start_strip(pairs: Pairs, scoring: Scoring, pair: int, top: int, strip: Str
         strip.deletions[row * CPU_GROUP + at] = UNREACHED
 
 
-class Column(NamedTuple):
-    """For each of an item's pairs: what one row hands to the next."""
-
-    scores: I32
-    insertions: I32
-    diagonals: I32
-    equal: I32
-    """The low bit of each row whose letter is the column's."""
-    mismatches: I32
-    sources: I32
-
-
-@helper
-def _fill_row(scoring: Scoring, strip: Strip, count: int, row: int, own: Column) -> None:
-    opening, extension = int32(scoring.gap_open + scoring.gap_extend), int32(scoring.gap_extend)
-    match, floor = int32(scoring.match), int32(0 if scoring.mode == LOCAL else UNREACHED)
-    bit, shift = int32(1 << 30 - 2 * row), int32(4 * (row & 7))
-    for at in range(count):
-        left = int32(strip.scores[row * CPU_GROUP + at])
-        deletion, opened = int32(strip.deletions[row * CPU_GROUP + at]) - extension, left - opening
-        bits = DELETION_GOES_ON * (deletion > opened)
-        deletion = strip.deletions[row * CPU_GROUP + at] = max(deletion, opened)
-        insertion, opened = int32(own.insertions[at]) - extension, int32(own.scores[at]) - opening
-        bits |= INSERTION_GOES_ON * (insertion > opened)
-        insertion = own.insertions[at] = max(insertion, opened)
-        mismatch = int32(own.mismatches[at])
-        paired = int32(own.diagonals[at]) + (match if int32(own.equal[at]) & bit else mismatch)
-        score = max(paired, deletion, floor, insertion)
-        strip.scores[row * CPU_GROUP + at], own.scores[at], own.diagonals[at] = score, score, left
-        source = int32(DIAGONAL if score == paired else DELETION if score == deletion else INSERTION)
-        own.sources[at] = uint32(own.sources[at]) | uint32(bits | source * (score != floor)) << shift
-
-
 @helper
 def _fill_column(
     scoring: Scoring, strip: Strip, count: int, edge: I32, apart: int, out: I32, step: int
 ) -> None:
     """`edge` has the scores above, with the insertions and the letters so far `apart`."""
-    own = Column(
-        local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
-        local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
-    )  # fmt: skip
+    opening, extension = int32(scoring.gap_open + scoring.gap_extend), int32(scoring.gap_extend)
+    match, floor = int32(scoring.match), int32(0 if scoring.mode == LOCAL else UNREACHED)
+    # Stores to the matrices, whose places are not constants, would keep the loop from vectorising.
+    made = local(4 * CPU_GROUP, int32)
     for at in range(count):
-        letter, own.scores[at], own.insertions[at] = int32(edge[2 * apart + at]), edge[at], edge[apart + at]
+        score, insertion, letter = int32(edge[at]), int32(edge[apart + at]), int32(edge[2 * apart + at])
         unequal = uint32(strip.letters[at]) ^ uint32(letter & 3) * LOW_BITS
-        own.equal[at] = int32(~(unequal | unequal >> 1)) & int32(strip.usable[at]) & -(letter < NON_BASE)
-        own.mismatches[at] = NEVER_PAIRED if letter == OUTSIDE else -scoring.mismatch
-        own.diagonals[at], strip.corners[at] = strip.corners[at], own.scores[at]
-    for half in range(2):
+        equal = int32(~(unequal | unequal >> 1)) & int32(strip.usable[at]) & -(letter < NON_BASE)
+        mismatch = int32(NEVER_PAIRED if letter == OUTSIDE else -scoring.mismatch)
+        diagonal, strip.corners[at], sources = int32(strip.corners[at]), score, uint32(0)
+        for row in unrolled(STRIP):
+            left = int32(strip.scores[row * CPU_GROUP + at])
+            deletion, opened = int32(strip.deletions[row * CPU_GROUP + at]) - extension, left - opening
+            bits, deletion = DELETION_GOES_ON * (deletion > opened), max(deletion, opened)
+            insertion, opened = insertion - extension, score - opening
+            bits, insertion = bits | INSERTION_GOES_ON * (insertion > opened), max(insertion, opened)
+            paired = diagonal + (match if equal & int32(1 << 30 - 2 * row) else mismatch)
+            score, diagonal = max(paired, deletion, floor, insertion), left
+            strip.scores[row * CPU_GROUP + at], strip.deletions[row * CPU_GROUP + at] = score, deletion
+            source = int32(DIAGONAL if score == paired else DELETION if score == deletion else INSERTION)
+            sources = sources << 4 | uint32(bits | source * (score != floor))
+            if row & 7 == 7:
+                made[(row >> 3) * CPU_GROUP + at] = sources
+        made[2 * CPU_GROUP + at], made[3 * CPU_GROUP + at] = score, insertion
+    for half in unrolled(2):
         for at in range(count):
-            own.sources[at] = 0
-        for row in range(STRIP // 2):
-            _fill_row(scoring, strip, count, half * STRIP // 2 + row, own)
+            out[half * step + at] = made[half * CPU_GROUP + at]
         for at in range(count):
-            out[half * step + at] = own.sources[at]
-    for at in range(count):
-        edge[at] = own.scores[at]
-    for at in range(count):
-        edge[apart + at] = own.insertions[at]
+            edge[half * apart + at] = made[(2 + half) * CPU_GROUP + at]
 
 
 @helper
@@ -310,18 +284,16 @@ def _start_matrix(pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int,
     best.scores[at] = gap_score(scoring, best.rows[at] + (columns if scoring.mode == GLOBAL else 0))
 
 
-@kernel
+@helper
 def fill_matrices(
-    item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment]
+    pairs: Pairs, scoring: Scoring, matrices: Matrices, first: int, count: int, found: Structs[Alignment]
 ) -> None:
-    """For each lane of each group: fill its pairs' matrices, and find where their best alignments end."""
-    first = item if lane_count() > 1 else item * matrices.group
-    count, rows = 1 if lane_count() > 1 else min(matrices.group, matrices.pairs - first), 0
+    """Of so many pairs of one group. It finds where their best alignments end."""
     strip = Strip(
         local(STRIP * CPU_GROUP, int32), local(STRIP * CPU_GROUP, int32),
         local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
     )  # fmt: skip
-    best = Best(local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32))
+    best, rows = Best(local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32)), 0
     for at in range(count):
         _start_matrix(pairs, scoring, matrices, first + at, best, at)
         rows = max(rows, pairs.queries.sequences.length[matrices.first + first + at])

@@ -136,7 +136,7 @@ def _copy_file(
     }
     folder.seal(
         "records",
-        count=int(stays.sum()),
+        count=int(np.count_nonzero(stays)),
         bases=bases,
         skipped_bases=found.skipped,
         longest=found.longest,

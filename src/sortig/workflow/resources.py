@@ -96,6 +96,14 @@ class Resources:
         return dataset.shards or (sizing.auto_shards(bases, self.gpus) if self.on_cluster else local)
 
     def threads(self, result: Result, file: str | None) -> int:
+        threads = self._cpu_threads(result, file)
+        if file is None and result.job == "compress" and self.reads_on_gpu(result):
+            return (
+                threads - threads // 4
+            )  # A small dataset, such as a study's target, is then packed meanwhile.
+        return threads
+
+    def _cpu_threads(self, result: Result, file: str | None) -> int:
         bases, entry = self.bases(result, file), result.entry
         if self.on_cluster:
             return sizing.cluster_threads(bases)
@@ -117,7 +125,7 @@ class Resources:
         """Within another workflow an input may be a temporary, and gone by the time of `compress`."""
         paths = (file.location for file in packed.entry.files)
         is_possible = self._is_standalone and bool(self.local_gpus)
-        return is_possible and sizing.repays_gpu_reading(paths, self.threads(packed, None))
+        return is_possible and sizing.repays_gpu_reading(paths, self._cpu_threads(packed, None))
 
     def host_mb(self, name: str) -> int:
         """What removing the largest of a dataset's hosts takes."""

@@ -86,6 +86,7 @@ local = Builtin(
     "local"
 )  # (constant size[, struct class or int32]): an uninitialised array of this item's own
 shared = Builtin("shared")  # (constant size, int32 or uint32): the same, of this item's group of lanes
+unrolled = Builtin("unrolled")  # (constant count): a `range` whose loop is written out, with no `break`
 lsr = Builtin("lsr")  # (value, count): logical shift right
 below = Builtin("below")  # (a, b): unsigned a < b
 mulhi = Builtin("mulhi")  # (a, b): the high word of the unsigned product

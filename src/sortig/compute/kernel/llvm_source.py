@@ -109,7 +109,8 @@ class LlvmSource(Target):
         return Array(self._parameter("ptr"), self.scalar_parameter(), dtype)
 
     def local_array(self, size: int, dtype: np.dtype, *, shared: bool = False) -> Array:
-        return Array(self._keep(f"alloca [{size} x i{8 * dtype.itemsize}]", self.head), size, dtype)
+        """Aligned, so that no vector spans two cache lines."""
+        return Array(self._keep(f"alloca [{size} x i{8 * dtype.itemsize}], align 64", self.head), size, dtype)
 
     def pointer_at(self, array: Array, index: Scalar) -> str:
         return self._keep(f"getelementptr {_type(array)}, ptr {array.pointer}, i64 {index}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from sortig.compute.kernel.arguments import Dtypes, Parameter, signature
 from sortig.compute.kernel.expressions import Expressions
-from sortig.compute.kernel.language import Kernel
+from sortig.compute.kernel.language import Kernel, unrolled
 from sortig.compute.kernel.operations import copy_struct
 from sortig.compute.kernel.scope import Bindings, Scope, common
 from sortig.compute.kernel.source import definition
@@ -135,6 +135,10 @@ class _Call:
                 expressions.global_object(callee) is range and 1 <= len(bounds) <= 3
             ):
                 self.for_range(place, [expressions.value(bound) for bound in bounds], body)
+            case ast.For(place, ast.Call(callee, [count], []), body, []) if (
+                expressions.global_object(callee) is unrolled
+            ):
+                self.for_unrolled(place, expressions.value(count), body)
             case ast.Continue():
                 self.jump(self.loops[-1].again)
             case ast.Break():
@@ -199,6 +203,15 @@ class _Call:
         target.set(counter, following)
         target.jump(test)
         target.label(loop.end)
+
+    def for_unrolled(self, place: ast.expr, count: Any, body: list[ast.stmt]) -> None:
+        leaves = (isinstance(node, ast.Break | ast.Continue) for own in body for node in ast.walk(own))
+        if not isinstance(count, int) or any(leaves):
+            raise TypeError("`unrolled` takes a constant, and its loop no `break` or `continue`")
+        for value in range(count):
+            if self.scope.bindings is not None:
+                self.assign(place, value)
+                self.block(body)
 
     def precedes(self, value: Scalar, other: Scalar, step: Scalar) -> Scalar:
         """Whether `value` comes before `other` in the direction of `step`."""

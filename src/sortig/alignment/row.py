@@ -1,0 +1,165 @@
+"""One row of a Y-drop matrix, which a group of lanes fills together."""
+
+from typing import NamedTuple
+
+from sortig.alignment.genomes import Scores
+from sortig.compute.kernel.comparisons import with_comparison
+from sortig.compute.kernel.language import (
+    I16,
+    I32,
+    U8,
+    helper,
+    int32,
+    lane_count,
+    lane_number,
+    lanes_max,
+    local,
+    max_before_lane,
+    shared,
+    sync_lanes,
+    uint32,
+)
+
+DEAD = -(1 << 30)
+CHUNK, CHUNK_BITS = 7 * 32, 8
+"""The cells that a group fills at a time. An odd number for each lane keeps them on their own memory banks."""
+FROM_GAP, INSERTION_LEADS, DELETION_OPENS, INSERTION_OPENS = 8, 4, 2, 1
+"""A cell's byte says where its score came from, and whether the gaps that leave it open there."""
+
+
+class Window(NamedTuple):
+    """The live cells by diagonal, so that each takes the place of the one diagonally before it.
+
+    The deletion into a cell lies `size` after its score. CHUNK more cells may be read.
+    """
+
+    cells: I32
+    size: int
+
+
+class Row(NamedTuple):
+    window: Window
+    shift: int
+    """A column's place in the window, less the column."""
+    profile: I16
+    trace: U8
+    first: int
+    """The column at which `trace` starts."""
+    floor: int
+    """A cell that scores less is dead."""
+
+
+class Filled(NamedTuple):
+    end: int
+    """The last column that may be alive."""
+    top: int
+    column: int
+    """The last with the best score of a column of two bases, which is `top`."""
+
+
+@helper
+def first_lane(holds: bool) -> int:
+    """The lowest lane for which it holds, or the number of lanes."""
+    lanes = int32(lane_count())
+    return lanes - lanes_max(lanes - int32(lane_number()) if holds else 0)
+
+
+@helper
+def slide(window: Window, first: int, count: int, to: int) -> None:
+    """Move so many cells to another place, which may overlap."""
+    for done in range(0, count, int32(lane_count())):
+        own = min(done + int32(lane_number()), count - 1)
+        own = own if to < first else count - 1 - own
+        score, deletion = window.cells[first + own], window.cells[first + own + window.size]
+        sync_lanes()
+        window.cells[to + own], window.cells[to + own + window.size] = score, deletion
+    sync_lanes()
+
+
+@helper
+def _spread_insertions(openings: I32, steps: int, insertion: int, gap_extend: int) -> None:
+    """Replace each cell's score for opening a gap by the best insertion into it, and add one more cell.
+
+    Each lane takes adjacent cells. With costs counted from the first cell, the lanes share a running maximum.
+    """
+    first, own, leaving = int32(lane_number()) * steps, local(CHUNK, int32), int32(DEAD)
+    sync_lanes()
+    for step in range(steps):
+        own[step] = openings[first + step]
+        leaving = max(leaving - gap_extend, int32(own[step]))
+    insertion = max_before_lane(leaving + gap_extend * (first + steps), insertion) - gap_extend * first
+    for step in range(steps):
+        openings[first + step], insertion = insertion, max(insertion - gap_extend, int32(own[step]))
+    if lane_number() == lane_count() - 1:
+        openings[first + steps] = insertion
+    sync_lanes()
+
+
+@helper
+def _fill_chunk(scores: Scores, row: Row, leading: int, cells: int, insertion: int) -> tuple[int, int]:
+    """Returns the next column's insertion, and the best score above the floor with its place.
+
+    A GPU's lanes load and compute a whole chunk, whatever lies past its cells.
+    """
+    gap_open, gap_extend, floor = int32(scores.gap_open), int32(scores.gap_extend), row.floor
+    lane, lanes = int32(lane_number()), int32(lane_count())
+    window, above, gaps = row.window.cells, leading + row.shift, leading + row.shift + row.window.size
+    profile, trace, best = row.profile[leading:], row.trace[leading - row.first :], -lane
+    diagonals, deletions, insertions = local(CHUNK, int32), local(CHUNK, int32), shared(CHUNK + 1, int32)
+    steps = cells if lanes == 1 else CHUNK // lanes
+    for step in range(steps):
+        at = step * lanes + lane
+        diagonals[step], deletions[step] = window[above + at] + profile[at], window[gaps + at]
+        insertions[at] = int32(diagonals[step]) - (gap_open + gap_extend)
+    _spread_insertions(insertions, steps, insertion, gap_extend)
+    for step in range(steps):
+        at = step * lanes + lane
+        diagonal, deletion, inserted = int32(diagonals[step]), int32(deletions[step]), int32(insertions[at])
+        gap, opening = max(deletion, inserted), diagonal - gap_open
+        bits = with_comparison(with_comparison(uint32(0), diagonal, gap), deletion, inserted)
+        bits = with_comparison(with_comparison(bits, deletion, opening), inserted, opening)
+        score, deletion = max(diagonal, gap), max(deletion, opening) - gap_extend
+        score, mark = (
+            score if score >= floor else DEAD,
+            (max(diagonal - floor, 0) << CHUNK_BITS) + step * lanes,
+        )
+        if lanes == 1 or at < cells:
+            trace[at], window[above + at], window[gaps + at - 1] = bits, score, deletion
+            best = max(best, mark)
+    insertion = int32(insertions[cells])
+    sync_lanes()
+    return insertion, lanes_max(best + lane)
+
+
+@helper
+def set_without_deletion(row: Row, column: int, score: int) -> None:
+    place = column + row.shift
+    row.window.cells[place], row.window.cells[place + row.window.size - 1] = score, DEAD
+
+
+@helper
+def fill_cells(scores: Scores, row: Row, low: int, reached: int, high: int, before: Filled) -> Filled:
+    """The columns from `low` to at most `high`. Those past `reached` have no live cell above."""
+    insertion, top, column, gap_extend = int32(DEAD), before.top, before.column, int32(scores.gap_extend)
+    for leading in range(low, reached + 1, CHUNK):
+        insertion, best = _fill_chunk(scores, row, leading, min(reached + 1 - leading, CHUNK), insertion)
+        if row.floor + (best >> CHUNK_BITS) >= top:
+            top, column = row.floor + (best >> CHUNK_BITS), leading + (best & (1 << CHUNK_BITS) - 1)
+    end, at = reached, reached + 1 + int32(lane_number())
+    insertion -= gap_extend * int32(lane_number())
+    while at <= high and insertion >= row.floor:
+        set_without_deletion(row, at, insertion)
+        row.trace[at - row.first] = FROM_GAP | INSERTION_LEADS
+        end, at, insertion = at, at + int32(lane_count()), insertion - gap_extend * int32(lane_count())
+    return Filled(lanes_max(end), top, column)
+
+
+@helper
+def count_under(row: Row, least: int, start: int, step: int, most: int) -> int:
+    """How many cells in turn score less than `least`, from column `start` on in the direction of `step`."""
+    count, passed = int32(0), int32(lane_count())
+    while passed == lane_count():
+        own = count + int32(lane_number())
+        passed = first_lane(own >= most or int32(row.window.cells[start + row.shift + step * own]) >= least)
+        count += passed
+    return count
