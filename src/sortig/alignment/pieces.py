@@ -110,7 +110,7 @@ class Extender:
             )
             tasks = Tasks(device.upload(own), scores, links, device.zeros(2, np.int64))
             device.run(
-                extension_kernel(scratch),
+                extension_kernel(search, scratch),
                 min(groups, len(part)) * device.lockstep,
                 found,
                 search,

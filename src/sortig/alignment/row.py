@@ -123,8 +123,9 @@ def _fill_chunk(scores: Scores, row: Row, leading: int, cells: int, insertion: i
             score if score >= floor else DEAD,
             (max(diagonal - floor, 0) << CHUNK_BITS) + step * lanes,
         )
+        trace[at] = bits
         if lanes == 1 or at < cells:
-            trace[at], window[above + at], window[gaps + at - 1] = bits, score, deletion
+            window[above + at], window[gaps + at - 1] = score, deletion
             best = max(best, mark)
     insertion = int32(insertions[cells])
     sync_lanes()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import WALL_ROWS, Accepted, draw_walls
+from sortig.alignment.accepted import WALL_ROWS, Accepted, AcceptedRun, draw_walls
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
 from sortig.alignment.row import (
@@ -117,7 +117,7 @@ def make_scratch(device: Device, scores: Scores, tasks: int, is_wide: bool = Fal
         2 * (width + WINDOW_SLACK),
         LETTERS * columns,
         SECTION_ROWS,
-        cells,
+        cells + CHUNK,
         WALL_ROWS * _wall_words(width),
     )
     shares = list(zip(sizes, (np.int32, np.int16, np.int32, np.uint8, np.uint64), strict=True))
@@ -171,22 +171,21 @@ def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first:
 
 
 @helper
-def _fill_section(search: Search, scratch: Scratch, window: Window, group: int, start: Start) -> Section:
+def _fill_section(
+    search: Search, scratch: Scratch, window: Window, has_walls: bool, group: int, start: Start
+) -> Section:
     pair, nodes, accepted = search
     scores, sign, columns = pair.scores, start.sign, int32(scratch.columns)
     profiles = scratch.profiles[group * LETTERS * columns :]
-    trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
-    walls, has_walls = (
-        scratch.walls[group * WALL_ROWS * _wall_words(scratch.width) :],
-        len(accepted.entries) > 1,
-    )
+    trace, origins = scratch.trace[group * (scratch.cells + CHUNK) :], scratch.origins[group * SECTION_ROWS :]
+    walls = scratch.walls[group * WALL_ROWS * _wall_words(scratch.width) :]
     ydrop, width = int32(scores.ydrop), int32(scratch.width)
     longest_gap = ydrop // int32(scores.gap_extend) + 1
     best = best_row = best_column = first = used = profiled = walls_row = walls_column = words = int32(0)
     lane, lanes = int32(lane_number()), int32(lane_count())
     last, letter, shift, clear_diagonal, clear_end = int32(-1), int32(N), window.size // 2, int32(0), int32(0)
-    for row in range(int32(min(start.rows, SECTION_ROWS)) + 1):
-        low, high = first, min(int32(start.columns), last + 2 * longest_gap, first + width - 1)
+    for row in range(min(start.rows, SECTION_ROWS) + 1):
+        low, high = first, min(start.columns, last + 2 * longest_gap, first + width - 1)
         if row == SECTION_ROWS or high + PROFILE_STEP >= columns or used + width > int32(scratch.cells):
             if best < SURE_DROPS * ydrop and not scratch.is_wide:
                 return Section(0, 0, 0, TOO_WIDE, False, used)
@@ -261,7 +260,7 @@ def _append_runs(
     found: Rows, task: int, scratch: Scratch, group: int, section: Section, top: int, left: int
 ) -> None:
     """Trace the section back. A run is (task and row, column and length), counted from the piece's node."""
-    trace, origins = scratch.trace[group * scratch.cells :], scratch.origins[group * SECTION_ROWS :]
+    trace, origins = scratch.trace[group * (scratch.cells + CHUNK) :], scratch.origins[group * SECTION_ROWS :]
     row, column, state, length = int(section.rows), int(section.columns), DIAGONAL, 0
     while row or column:
         # Each lane looks one step further, as if the path went straight on.
@@ -290,11 +289,13 @@ def _start_of(search: Search, piece: int, rows: int, columns: int) -> Start:
     _, query_end = record_around(search.pair.query, sign * query)
     rows_left = min(target_end - sign * target, MAX_EXTENT) - rows
     columns_left = min(query_end - sign * query, MAX_EXTENT) - columns
-    return Start(target + sign * rows, query + sign * columns, sign, rows_left, columns_left)
+    return Start(target + sign * rows, query + sign * columns, sign, int32(rows_left), int32(columns_left))
 
 
 @helper
-def _extend(group: int, found: Rows, search: Search, scratch: Scratch, window: Window, tasks: Tasks) -> None:
+def _extend(
+    group: int, found: Rows, search: Search, scratch: Scratch, window: Window, has_walls: bool, tasks: Tasks
+) -> None:
     """Claim one task after another."""
     is_leader = lane_number() == 0
     while True:
@@ -305,7 +306,7 @@ def _extend(group: int, found: Rows, search: Search, scratch: Scratch, window: W
         while True:
             sync_lanes()
             start = _start_of(search, tasks.pieces[task], rows, columns)
-            section = _fill_section(search, scratch, window, group, start)
+            section = _fill_section(search, scratch, window, has_walls, group, start)
             _append_runs(found, task, scratch, group, section, rows, columns)
             if is_leader:
                 atomic_add(tasks.tally, 1, section.cells)
@@ -317,17 +318,28 @@ def _extend(group: int, found: Rows, search: Search, scratch: Scratch, window: W
 
 @kernel
 def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
-    """For each lane: help to extend pieces whose rows fit SHARED_WINDOW."""
+    """For each lane: help to extend pieces whose rows fit SHARED_WINDOW, where there are no walls."""
     window = Window(shared(2 * SHARED_WINDOW + CHUNK, int32), int32(SHARED_WINDOW))
-    _extend(item // lane_count(), found, search, scratch, window, tasks)
+    _extend(item // lane_count(), found, search, scratch, window, False, tasks)
 
 
 @kernel
-def extend_wide_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
-    """For each lane: the same for rows of any width."""
+def extend_any_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
+    """For each lane: the same for rows of any width, and among walls."""
     group, size = item // lane_count(), int32(scratch.width + WINDOW_SLACK)
-    _extend(group, found, search, scratch, Window(scratch.windows[2 * group * size :], size), tasks)
+    _extend(
+        group,
+        found,
+        search,
+        scratch,
+        Window(scratch.windows[2 * group * size :], size),
+        len(search.accepted.entries) > 1,
+        tasks,
+    )
 
 
-def extension_kernel(scratch: Scratch) -> Kernel:
-    return extend_pieces if scratch.width + WINDOW_SLACK <= SHARED_WINDOW else extend_wide_pieces
+def extension_kernel(search: Search, scratch: Scratch) -> Kernel:
+    is_plain = scratch.width + WINDOW_SLACK <= SHARED_WINDOW and len(search.accepted.entries) <= len(
+        AcceptedRun.FIELDS
+    )
+    return extend_pieces if is_plain else extend_any_pieces
