@@ -36,8 +36,7 @@ def time_sortig(path: Path) -> tuple[float, int]:
         return time.perf_counter() - started, size
 
 
-def time_nvcomp(library: ctypes.CDLL, path: Path, size: int) -> tuple[float, int]:
-    """Its seconds, and its bytes of scratch."""
+def time_nvcomp(library: ctypes.CDLL, path: Path, size: int) -> float:
     word, options, scratch_bytes = ctypes.c_size_t, Options(algorithm=LOOKAHEAD), ctypes.c_size_t()
     failed = library.nvcompBatchedGzipDecompressGetTempSize(
         word(1), word(size), options, ctypes.byref(scratch_bytes), word(size), None
@@ -54,7 +53,7 @@ def time_nvcomp(library: ctypes.CDLL, path: Path, size: int) -> tuple[float, int
     *_, made, _, outcome = lists.tolist()
     if failed or outcome or made != size:
         sys.exit(f"nvCOMP gave status {failed or outcome}, and {made:,} of {size:,} bytes")
-    return time.perf_counter() - started, scratch_bytes.value
+    return time.perf_counter() - started
 
 
 def main() -> None:
@@ -66,8 +65,8 @@ def main() -> None:
     if not size:
         sys.exit(f"{args.file}: holds no text, and nvCOMP does not check its input")
     print(f"sortig: {size / seconds / 1e9:.1f} GB/s of text, for {size / 1e9:.1f} GB")
-    seconds, scratch = min(time_nvcomp(args.library, args.file, size) for _ in range(2))
-    print(f"nvCOMP: {size / seconds / 1e9:.1f} GB/s of text, with {scratch / 1e9:.1f} GB of scratch")
+    seconds = min(time_nvcomp(args.library, args.file, size) for _ in range(2))
+    print(f"nvCOMP: {size / seconds / 1e9:.1f} GB/s of text")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ from sortig.compute.kernel.language import (
     mulhi,
     popcount,
     trailing_zeros,
+    unrolled,
     wrapped,
 )
 from sortig.compute.kernel.native import call
@@ -92,6 +93,21 @@ def walk_all(item: int, path: Walk, text: U8, out: I32) -> None:
     kept = local(2)
     kept[0], kept[1] = walk(path, item)
     out[item] = kept[0] * 1000 + kept[1] + find_byte(text, 3, item, len(text))
+
+
+@kernel
+def list_digits(item: int, out: I64) -> None:
+    left = item
+    for place in unrolled(3):
+        out[3 * item + place], left = left % 10, left // 10
+        if not left:
+            return
+
+
+def test_an_unrolled_loop_runs_in_order_and_may_return(device):
+    device.run(list_digits, 1100, out := device.full(3300, -1, np.int64))
+    expected = [[*map(int, str(item)[::-1]), -1, -1][:3] for item in range(1100)]
+    assert device.download(out).reshape(-1, 3).tolist() == expected
 
 
 def test_control_flow_is_pythons(device):

@@ -56,6 +56,8 @@ def kernel_of(tmp_path, body):
         ("a, b = 1, 2, 3", "needs 2 values"),
         ("out[0] = prefetch(out, 0)", "not None"),
         ("again(n)", "calls itself"),
+        ("for at in unrolled(n): out[at] = 0", "takes a constant"),
+        ("for at in unrolled(2): break", "no `break`"),
         ("many(1)", "name each"),
         ("scaled(n)", "must be an int"),
         ("nested()", "top level"),

@@ -90,6 +90,12 @@ def test_memory_and_backend_change_nothing(engine, mode):
     assert sortig.align_pairs(*sides, mode, backend=engine.backend, gpu_memory="2MB").equals(expected)
 
 
+@pytest.mark.parametrize("bases", [0, 1, 40])
+def test_a_cigar_may_have_a_gap_beside_every_base_of_the_candidate(engine, bases):
+    table = sortig.align_pairs(["CA" * bases + "C"], ["A" * bases], gap_open=0, backend=engine.backend)
+    assert table["cigar"].tolist() == ["1I1=" * bases + "1I"]
+
+
 def test_columns_and_the_forms_of_a_sequence():
     table = sortig.align_pairs(["acgu", b"ACGT", Seq("ACGT")], iter(["TTACGTT"] * 3), "infix", backend="cpu")
     row = {

@@ -74,6 +74,19 @@ probe.usable_gpus = lambda: [probe.Gpu(at, f"GPU-{{at}}", "H100", 2**36, 2**36) 
 """
 
 
+def test_a_target_is_packed_while_a_gpu_reads_a_large_sample(tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(PRETEND_GPUS.format(1))
+    with open(tmp_path / "contigs.fa", "wb") as file:
+        file.truncate(600 * MB)
+    datasets = pairs(tmp_path, {"gut": 10 * GB}) | {"contigs": {"files": "contigs.fa"}}
+    study = {"target": "contigs", "datasets": ["gut"], "products": ["depth"]}
+    configure(tmp_path, backend="auto", datasets=datasets, studies={"study": study})
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(CHECKOUT / "src")])}
+    found = threads(snakemake(tmp_path, "--dry-run", cores=16, env=env))
+    assert (found["compress", "gut"], found["compress", "contigs"]) == (12, 2)
+
+
 def test_auto_takes_the_cpu_when_cupy_is_broken_and_gpu_fails(tmp_path):
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken/cupy.py").write_text("raise ImportError('libcudart.so.13 is missing')")

@@ -23,7 +23,7 @@ from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.device.rows import Rows, appended_rows
 from sortig.compute.kernel.language import I64
 
-TASKS_PER_GROUP = 256
+TASKS_PER_GROUP = 512
 RUNS_PER_TASK = 64
 HOST_TASKS_PER_THREAD = 8
 """A core fills so many matrices while a GPU's warp fills one."""

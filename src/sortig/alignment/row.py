@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from sortig.alignment.genomes import Scores
-from sortig.compute.kernel.comparisons import with_comparison
 from sortig.compute.kernel.language import (
     I16,
     I32,
@@ -15,14 +14,14 @@ from sortig.compute.kernel.language import (
     lanes_max,
     local,
     max_before_lane,
-    shared,
     sync_lanes,
     uint32,
 )
 
 DEAD = -(1 << 30)
 CHUNK, CHUNK_BITS = 7 * 32, 8
-"""The cells that a group fills at a time. An odd number for each lane keeps them on their own memory banks."""
+"""The cells that a group fills at a time. With an odd number each, its lanes use different banks."""
+SPARE = CHUNK + 1
 FROM_GAP, INSERTION_LEADS, DELETION_OPENS, INSERTION_OPENS = 8, 4, 2, 1
 """A cell's byte says where its score came from, and whether the gaps that leave it open there."""
 
@@ -35,6 +34,8 @@ class Window(NamedTuple):
 
     cells: I32
     size: int
+    spare: I32
+    """Its last SPARE words are the lanes' to exchange a chunk's insertions."""
 
 
 class Row(NamedTuple):
@@ -77,21 +78,27 @@ def slide(window: Window, first: int, count: int, to: int) -> None:
 
 
 @helper
-def _spread_insertions(openings: I32, steps: int, insertion: int, gap_extend: int) -> None:
-    """Replace each cell's score for opening a gap by the best insertion into it, and add one more cell.
+def _with_comparison(bits: int, one: int, other: int) -> int:
+    """Shift in whether one int32 is less than the other. The sign of their difference needs no select."""
+    return bits << 1 | uint32(one - other) >> 31
+
+
+@helper
+def _spread_insertions(spare: I32, start: int, steps: int, insertion: int, gap_extend: int) -> None:
+    """Replace the score of a gap that opens after each cell by the best insertion into it, and add one more.
 
     Each lane takes adjacent cells. With costs counted from the first cell, the lanes share a running maximum.
     """
-    first, own, leaving = int32(lane_number()) * steps, local(CHUNK, int32), int32(DEAD)
+    first, opened, leaving = int32(lane_number()) * steps, local(CHUNK, int32), int32(DEAD)
     sync_lanes()
     for step in range(steps):
-        own[step] = openings[first + step]
-        leaving = max(leaving - gap_extend, int32(own[step]))
+        opened[step] = spare[start + first + step]
+        leaving = max(leaving - gap_extend, int32(opened[step]))
     insertion = max_before_lane(leaving + gap_extend * (first + steps), insertion) - gap_extend * first
     for step in range(steps):
-        openings[first + step], insertion = insertion, max(insertion - gap_extend, int32(own[step]))
+        spare[start + first + step], insertion = insertion, max(insertion - gap_extend, int32(opened[step]))
     if lane_number() == lane_count() - 1:
-        openings[first + steps] = insertion
+        spare[start + first + steps] = insertion
     sync_lanes()
 
 
@@ -99,35 +106,31 @@ def _spread_insertions(openings: I32, steps: int, insertion: int, gap_extend: in
 def _fill_chunk(scores: Scores, row: Row, leading: int, cells: int, insertion: int) -> tuple[int, int]:
     """Returns the next column's insertion, and the best score above the floor with its place.
 
-    A GPU's lanes load and compute a whole chunk, whatever lies past its cells.
+    A GPU's lanes load, compute and trace a whole chunk, whatever lies past its cells: that needs no branch.
     """
-    gap_open, gap_extend, floor = int32(scores.gap_open), int32(scores.gap_extend), row.floor
-    lane, lanes = int32(lane_number()), int32(lane_count())
-    window, above, gaps = row.window.cells, leading + row.shift, leading + row.shift + row.window.size
+    gap_extend, opening = int32(scores.gap_extend), int32(scores.gap_open + scores.gap_extend)
+    lane, lanes, (window, size, spare) = int32(lane_number()), int32(lane_count()), row.window
+    above, gaps, insertions = leading + row.shift, leading + row.shift + size, len(spare) - SPARE
     profile, trace, best = row.profile[leading:], row.trace[leading - row.first :], -lane
-    diagonals, deletions, insertions = local(CHUNK, int32), local(CHUNK, int32), shared(CHUNK + 1, int32)
+    diagonals, deletions = local(CHUNK, int32), local(CHUNK, int32)
     steps = cells if lanes == 1 else CHUNK // lanes
     for step in range(steps):
         at = step * lanes + lane
         diagonals[step], deletions[step] = window[above + at] + profile[at], window[gaps + at]
-        insertions[at] = int32(diagonals[step]) - (gap_open + gap_extend)
-    _spread_insertions(insertions, steps, insertion, gap_extend)
     for step in range(steps):
-        at = step * lanes + lane
-        diagonal, deletion, inserted = int32(diagonals[step]), int32(deletions[step]), int32(insertions[at])
-        gap, opening = max(deletion, inserted), diagonal - gap_open
-        bits = with_comparison(with_comparison(uint32(0), diagonal, gap), deletion, inserted)
-        bits = with_comparison(with_comparison(bits, deletion, opening), inserted, opening)
-        score, deletion = max(diagonal, gap), max(deletion, opening) - gap_extend
-        score, mark = (
-            score if score >= floor else DEAD,
-            (max(diagonal - floor, 0) << CHUNK_BITS) + step * lanes,
-        )
-        trace[at] = bits
+        spare[insertions + step * lanes + lane] = int32(diagonals[step]) - opening
+    _spread_insertions(spare, insertions, steps, insertion, gap_extend)
+    for step in range(steps):
+        at, diagonal, deletion = step * lanes + lane, int32(diagonals[step]), int32(deletions[step])
+        inserted, opened = int32(spare[insertions + at]), diagonal - opening
+        gap, mark = max(deletion, inserted), (max(diagonal - row.floor, 0) << CHUNK_BITS) + step * lanes
+        bits = _with_comparison(_with_comparison(uint32(0), diagonal, gap), deletion, inserted)
+        bits = _with_comparison(bits, deletion - gap_extend, opened)
+        trace[at], score = _with_comparison(bits, inserted - gap_extend, opened), max(diagonal, gap)
         if lanes == 1 or at < cells:
-            window[above + at], window[gaps + at - 1] = score, deletion
-            best = max(best, mark)
-    insertion = int32(insertions[cells])
+            window[above + at], best = score if score >= row.floor else DEAD, max(best, mark)
+            window[gaps + at - 1] = max(deletion - gap_extend, opened)
+    insertion = int32(spare[insertions + cells])
     sync_lanes()
     return insertion, lanes_max(best + lane)
 

@@ -25,6 +25,7 @@ from sortig.alignment.row import (
     FROM_GAP,
     INSERTION_LEADS,
     INSERTION_OPENS,
+    SPARE,
     Filled,
     Row,
     Window,
@@ -66,7 +67,8 @@ LEAST_GAP, MOST_CELLS = 128, 1 << 28
 LETTERS = N + 1
 PROFILE_STEP = 32
 WINDOW_SLACK, SHARED_WINDOW = 32, 1296
-"""A window is so much wider than a row. Up to the second size, it fits a GPU's shared memory."""
+"""A window is so much wider than a row. The second size holds the rows of LASTZ's default `ydrop`, and leaves
+room for twenty groups in the shared memory of a Hopper multiprocessor."""
 SECTION_ROWS = 1 << 14
 """It keeps a section's scores within 32 bits."""
 MAX_EXTENT = (1 << 31) - 1
@@ -319,7 +321,8 @@ def _extend(
 @kernel
 def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
     """For each lane: help to extend pieces whose rows fit SHARED_WINDOW, where there are no walls."""
-    window = Window(shared(2 * SHARED_WINDOW + CHUNK, int32), int32(SHARED_WINDOW))
+    cells = shared(2 * SHARED_WINDOW + SPARE, int32)
+    window = Window(cells, int32(SHARED_WINDOW), cells)
     _extend(item // lane_count(), found, search, scratch, window, False, tasks)
 
 
@@ -327,19 +330,10 @@ def extend_pieces(item: int, found: Rows, search: Search, scratch: Scratch, task
 def extend_any_pieces(item: int, found: Rows, search: Search, scratch: Scratch, tasks: Tasks) -> None:
     """For each lane: the same for rows of any width, and among walls."""
     group, size = item // lane_count(), int32(scratch.width + WINDOW_SLACK)
-    _extend(
-        group,
-        found,
-        search,
-        scratch,
-        Window(scratch.windows[2 * group * size :], size),
-        len(search.accepted.entries) > 1,
-        tasks,
-    )
+    window = Window(scratch.windows[2 * group * size :], size, shared(SPARE, int32))
+    _extend(group, found, search, scratch, window, len(search.accepted.entries) > 1, tasks)
 
 
 def extension_kernel(search: Search, scratch: Scratch) -> Kernel:
-    is_plain = scratch.width + WINDOW_SLACK <= SHARED_WINDOW and len(search.accepted.entries) <= len(
-        AcceptedRun.FIELDS
-    )
-    return extend_pieces if is_plain else extend_any_pieces
+    has_walls = len(search.accepted.entries) > len(AcceptedRun.FIELDS)
+    return extend_any_pieces if has_walls or scratch.width + WINDOW_SLACK > SHARED_WINDOW else extend_pieces

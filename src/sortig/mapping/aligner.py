@@ -9,15 +9,7 @@ from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U8, kernel
 from sortig.compute.kernel.structs import Structs
 from sortig.mapping.cigars import align_group, write_cigar
-from sortig.mapping.matrices import (
-    CPU_GROUP,
-    STRIP,
-    Alignment,
-    Matrices,
-    Pairs,
-    Scoring,
-    strip_width,
-)
+from sortig.mapping.matrices import CPU_GROUP, STRIP, Alignment, Matrices, Pairs, Scoring, strip_width
 
 RESULT_WORDS = 2 * len(Alignment.FIELDS) + 4
 """Counted with a matrix, for its alignment and its CIGAR's place."""

@@ -10,17 +10,7 @@ query A  *  .  .  .  .  .          of one that ends in a deletion, and of one th
 
 from typing import NamedTuple
 
-from sortig.compute.kernel.language import (
-    I32,
-    I64,
-    U64,
-    helper,
-    int32,
-    local,
-    lsr,
-    uint32,
-    unrolled,
-)
+from sortig.compute.kernel.language import I32, I64, U64, helper, int32, local, lsr, uint32, unrolled
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.bits import bit_at
 from sortig.sequence.cursors import first_position, read_base, read_word

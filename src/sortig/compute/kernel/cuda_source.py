@@ -16,6 +16,8 @@ from sortig.compute.kernel.target import (
     result_type,
 )
 
+MULTIPROCESSOR_SHARED_BYTES, RESERVED_SHARED_BYTES, FEW_BLOCKS = 228 << 10, 1 << 10, 6
+"""A Hopper card's, and what CUDA takes of them for each block."""
 # Arithmetic is unsigned, as signed overflow is undefined in C.
 OPERATIONS = {
     **{sign: f"({{u}}){{0}} {sign} ({{u}}){{1}}" for sign in ("+", "-", "*", "%", "&", "|", "^")},
@@ -90,6 +92,7 @@ class CudaSource(Target):
     def __init__(self) -> None:
         super().__init__()
         self._parameters = ["i64 items"]
+        self._shared_bytes = 0
 
     def _add(self, statement: str) -> None:
         """Under its Python line, which errors and profiles then name."""
@@ -113,6 +116,7 @@ class CudaSource(Target):
         return Array(name, self.scalar_parameter(), dtype)
 
     def local_array(self, size: int, dtype: np.dtype, *, shared: bool = False) -> Array:
+        self._shared_bytes += shared * size * dtype.itemsize * BLOCK_THREADS // 32
         array = f"{_type(dtype)} {(name := self.fresh('local'))}"
         self.head.append(
             f"__shared__ {array}[{BLOCK_THREADS // 32}][{size}];" if shared else f"{array}[{size}];"
@@ -185,10 +189,13 @@ class CudaSource(Target):
         self._add(f"if (!{_spell(condition)}) goto {label};")
 
     def text(self, name: str) -> str:
+        # Where shared memory admits few blocks at once, registers must not admit fewer.
+        blocks = MULTIPROCESSOR_SHARED_BYTES // (self._shared_bytes + RESERVED_SHARED_BYTES)
+        bounds = f"__launch_bounds__({BLOCK_THREADS}, {blocks}) " * (blocks <= FEW_BLOCKS)
         opening = [
             TYPES,
             FUNCTIONS,
-            f'extern "C" __global__ void {name}({", ".join(self._parameters)}) {{',
+            f'extern "C" __global__ void {bounds}{name}({", ".join(self._parameters)}) {{',
             "i64 item = (i64)blockIdx.x * blockDim.x + threadIdx.x;",
             "if (item >= items) return;",
         ]
