@@ -61,7 +61,7 @@ class HeldFolder(Folder):
         return self._arrays[name].values
 
     def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
-        return self.view(name, dtype, first, count).copy()
+        return self.view(name, dtype, first, count)
 
     def size(self, name: str) -> int:
         return self._arrays[name].values.nbytes
