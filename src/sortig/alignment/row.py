@@ -20,7 +20,7 @@ from sortig.compute.kernel.language import (
 
 DEAD = -(1 << 30)
 CHUNK, CHUNK_BITS = 7 * 32, 8
-"""The cells that a group fills at a time. With an odd number each, its lanes use different banks."""
+"""The cells that a group fills at a time. With an odd number each, its lanes use different memory banks."""
 SPARE = CHUNK + 1
 FROM_GAP, INSERTION_LEADS, DELETION_OPENS, INSERTION_OPENS = 8, 4, 2, 1
 """A cell's byte says where its score came from, and whether the gaps that leave it open there."""
@@ -35,7 +35,7 @@ class Window(NamedTuple):
     cells: I32
     size: int
     spare: I32
-    """Its last SPARE words are the lanes' to exchange a chunk's insertions."""
+    """The lanes exchange a chunk's insertions in its last SPARE words."""
 
 
 class Row(NamedTuple):
@@ -96,7 +96,8 @@ def _spread_insertions(spare: I32, start: int, steps: int, insertion: int, gap_e
         leaving = max(leaving - gap_extend, int32(opened[step]))
     insertion = max_before_lane(leaving + gap_extend * (first + steps), insertion) - gap_extend * first
     for step in range(steps):
-        spare[start + first + step], insertion = insertion, max(insertion - gap_extend, int32(opened[step]))
+        own = int32(opened[step] if lane_count() > 1 else spare[start + step])
+        spare[start + first + step], insertion = insertion, max(insertion - gap_extend, own)
     if lane_number() == lane_count() - 1:
         spare[start + first + steps] = insertion
     sync_lanes()
@@ -113,16 +114,21 @@ def _fill_chunk(scores: Scores, row: Row, leading: int, cells: int, insertion: i
     above, gaps, insertions = leading + row.shift, leading + row.shift + size, len(spare) - SPARE
     profile, trace, best = row.profile[leading:], row.trace[leading - row.first :], -lane
     diagonals, deletions = local(CHUNK, int32), local(CHUNK, int32)
-    steps = cells if lanes == 1 else CHUNK // lanes
+    # The CPU cannot vectorise the running maximum, so it charges the gaps' extension before and after that.
+    steps, tilt = (cells, gap_extend) if lanes == 1 else (CHUNK // lanes, int32(0))
     for step in range(steps):
         at = step * lanes + lane
         diagonals[step], deletions[step] = window[above + at] + profile[at], window[gaps + at]
+    charge = int32(0)
     for step in range(steps):
-        spare[insertions + step * lanes + lane] = int32(diagonals[step]) - opening
-    _spread_insertions(spare, insertions, steps, insertion, gap_extend)
+        charge += tilt
+        spare[insertions + step * lanes + lane] = int32(diagonals[step]) - opening + charge
+    _spread_insertions(spare, insertions, steps, insertion, gap_extend - tilt)
+    charge = int32(0)
     for step in range(steps):
         at, diagonal, deletion = step * lanes + lane, int32(diagonals[step]), int32(deletions[step])
-        inserted, opened = int32(spare[insertions + at]), diagonal - opening
+        inserted, opened = int32(spare[insertions + at]) - charge, diagonal - opening
+        charge += tilt
         gap, mark = max(deletion, inserted), (max(diagonal - row.floor, 0) << CHUNK_BITS) + step * lanes
         bits = _with_comparison(_with_comparison(uint32(0), diagonal, gap), deletion, inserted)
         bits = _with_comparison(bits, deletion - gap_extend, opened)
@@ -130,7 +136,7 @@ def _fill_chunk(scores: Scores, row: Row, leading: int, cells: int, insertion: i
         if lanes == 1 or at < cells:
             window[above + at], best = score if score >= row.floor else DEAD, max(best, mark)
             window[gaps + at - 1] = max(deletion - gap_extend, opened)
-    insertion = int32(spare[insertions + cells])
+    insertion = int32(spare[insertions + cells]) - charge
     sync_lanes()
     return insertion, lanes_max(best + lane)
 

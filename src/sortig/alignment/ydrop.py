@@ -125,13 +125,8 @@ def make_scratch(device: Device, scores: Scores, tasks: int, is_wide: bool = Fal
     shares = list(zip(sizes, (np.int32, np.int16, np.int32, np.uint8, np.uint64), strict=True))
     share = sum(size * np.dtype(dtype).itemsize for size, dtype in shares)
     groups = min(tasks, device.lane_groups, max(device.room() // 2 // share, 1))
-    return Scratch(
-        is_wide,
-        width,
-        columns,
-        cells,
-        *(device.empty(groups * size + CHUNK, dtype) for size, dtype in shares),
-    )
+    arrays = (device.empty(groups * size + CHUNK, dtype) for size, dtype in shares)
+    return Scratch(is_wide, width, columns, cells, *arrays)
 
 
 class Tasks(NamedTuple):
