@@ -14,7 +14,9 @@ from sortig.compute.device.base import Array, Device
 BLOCK_BITS = 16
 BLOCK_BYTES = 1 << BLOCK_BITS
 """Reads always compress, so a block stays within this size too. It divides the pieces of a transfer."""
-LEVEL, GZIP_WINDOW, GZIP_HEADER_BYTES = 1, 31, 10
+LEVEL = 1
+"""ISA-L gives the same bytes on old and new x86 processors at this level, but not at level 3."""
+GZIP_WINDOW, GZIP_HEADER_BYTES = 31, 10
 HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 END_BLOCK = HEADER + bytes.fromhex("1b0003000000000000000000")
 
