@@ -18,7 +18,7 @@ from sortig.alignment.ydrop import (
     extension_kernel,
     make_scratch,
 )
-from sortig.compute.device.base import Device
+from sortig.compute.device.base import Array, Device
 from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.device.rows import Rows, appended_rows
 from sortig.compute.kernel.language import I64
@@ -58,6 +58,12 @@ class Station(NamedTuple):
     pair: Pair
     nodes: NodeTable
     scratch: Scratch
+
+
+def _sorted_runs(device: Device, keys: Array, values: Array, tasks: int) -> list[np.ndarray]:
+    """The keys and values on the host, by task and then by row."""
+    ordered = device.sort(keys.view(np.uint64), values.view(np.uint64), high_bit=32 + tasks.bit_length())
+    return [device.download(own).view(np.int64) for own in ordered]
 
 
 class Extender:
@@ -125,16 +131,11 @@ class Extender:
             kept: list[Future[None]] = []
             for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
                 batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
-                for part, found in appended_rows(
-                    device, launch, batch, 2, expected=RUNS_PER_TASK * len(batch)
-                ):
-                    high_bit = 32 + len(part).bit_length()
-                    ordered = device.sort(
-                        found[0].view(np.uint64), found[1].view(np.uint64), high_bit=high_bit
-                    )
-                    runs = (device.download(own).view(np.int64) for own in ordered)
+                expected = RUNS_PER_TASK * len(batch)
+                for part, found in appended_rows(device, launch, batch, 2, expected=expected):
+                    runs = _sorted_runs(device, found[0], found[1], len(part))
                     kept.append(keeper.submit(self._keep, chosen[part.start : part.stop], *runs))
-                    del found, ordered
+                    del found, runs
                 self._device.recorder.advance(batch.stop, len(chosen))
         for own in kept:
             own.result()

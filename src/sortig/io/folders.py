@@ -122,7 +122,7 @@ class Folder:
         return self / name
 
     def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
-        """Up to `count` values of a file without a header."""
+        """Up to `count` values of a file without a header. They may be a view: do not write to them."""
         return np.fromfile(self / name, dtype, count, offset=first * np.dtype(dtype).itemsize)
 
     def size(self, name: str) -> int:

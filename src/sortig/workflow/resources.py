@@ -98,9 +98,8 @@ class Resources:
     def threads(self, result: Result, file: str | None) -> int:
         threads = self._cpu_threads(result, file)
         if file is None and result.job == "compress" and self.reads_on_gpu(result):
-            return (
-                threads - threads // 4
-            )  # A small dataset, such as a study's target, is then packed meanwhile.
+            # The cores that are left pack a small dataset, such as a study's target, meanwhile.
+            return threads - threads // 4
         return threads
 
     def _cpu_threads(self, result: Result, file: str | None) -> int:
