@@ -1,12 +1,11 @@
 """Every node's two pieces: extended on a device, and kept on the host."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import Accepted
+from sortig.alignment.accepted import Accepted, AcceptedRun
 from sortig.alignment.genomes import Pair
 from sortig.alignment.nodes import NodeTable, upload_nodes
 from sortig.alignment.ydrop import (
@@ -14,6 +13,7 @@ from sortig.alignment.ydrop import (
     TOO_WIDE,
     Scratch,
     Search,
+    Tally,
     Tasks,
     extension_kernel,
     make_scratch,
@@ -21,7 +21,7 @@ from sortig.alignment.ydrop import (
 from sortig.compute.device.base import Array, Device
 from sortig.compute.device.cpu import CpuDevice
 from sortig.compute.device.rows import Rows, appended_rows
-from sortig.compute.kernel.language import I64
+from sortig.compute.kernel.language import I32, I64
 
 TASKS_PER_GROUP = 512
 RUNS_PER_TASK = 64
@@ -37,7 +37,7 @@ class Pieces(NamedTuple):
     first: I64
     end: I64
     """Its runs, outwards from its node; or NOT_EXTENDED."""
-    rows: I64
+    rows: I32
     """For each run: the target bases between the node and it."""
     columns_and_lengths: I64
     """The same in the query, in the high half."""
@@ -60,12 +60,6 @@ class Station(NamedTuple):
     scratch: Scratch
 
 
-def _sorted_runs(device: Device, keys: Array, values: Array, tasks: int) -> list[np.ndarray]:
-    """The keys and values on the host, by task and then by row."""
-    ordered = device.sort(keys.view(np.uint64), values.view(np.uint64), high_bit=32 + tasks.bit_length())
-    return [device.download(own).view(np.int64) for own in ordered]
-
-
 class Extender:
     def __init__(self, device: Device, pair: Pair, nodes: NodeTable) -> None:
         count = 2 * len(nodes.target)
@@ -73,7 +67,9 @@ class Extender:
             device, pair, upload_nodes(device, nodes), make_scratch(device, pair.scores, count)
         )
         self._device = device
-        self.pieces = Pieces._make([*np.full((4, count), NOT_EXTENDED), *np.zeros((2, 0), np.int64)])
+        self.pieces = Pieces._make(
+            [*np.full((4, count), NOT_EXTENDED), np.zeros(0, np.int32), np.zeros(0, np.int64)]
+        )
         self.runs = self.bases = 0
         """Of all the pieces that were ever extended, with the bases of both genomes."""
 
@@ -105,48 +101,40 @@ class Extender:
 
     def _extend(self, station: Station, chosen: np.ndarray, accepted: Accepted) -> int:
         device, pair, nodes, scratch = station
-        search = Search(pair, nodes, Accepted._make(device.upload(np.asarray(own)) for own in accepted))
-        groups, cells = len(scratch.origins) // SECTION_ROWS, 0
+        has_walls = len(accepted.entries) > len(AcceptedRun.FIELDS)
+        walls = Accepted._make(device.upload(np.asarray(own)) for own in accepted)
+        search = Search(pair, nodes, walls, has_walls)
+        groups, cells, runs_before = len(scratch.origins) // SECTION_ROWS, 0, self.runs
 
         def launch(part: range, found: Rows) -> None:
             nonlocal cells
-            own, (scores, links) = (
-                chosen[part.start : part.stop],
-                (device.empty(len(part), np.int64) for _ in range(2)),
-            )
-            tasks = Tasks(device.upload(own), scores, links, device.zeros(2, np.int64))
-            device.run(
-                extension_kernel(search, scratch),
-                min(groups, len(part)) * device.lockstep,
-                found,
-                search,
-                scratch,
-                tasks,
-            )
+            own, count = chosen[part.start : part.stop], len(part)
+            scores, links = device.empty(count, np.int64), device.empty(count, np.int64)
+            tasks = Tasks(device.upload(own), scores, links, device.upload(Tally().words))
+            kernel = extension_kernel(search, scratch)
+            device.run(kernel, min(groups, count) * device.lockstep, found, search, scratch, tasks)
             self.pieces.score[own], self.pieces.link[own] = device.download(scores), device.download(links)
-            cells += device.item(tasks.tally, 1)
+            tally = Tally.from_words(device.download(tasks.tally))
+            cells, self.bases = cells + tally.cells, self.bases + tally.bases
 
-        # The host stores one batch's runs while the device extends the next.
-        with ThreadPoolExecutor(1) as keeper:
-            kept: list[Future[None]] = []
-            for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
-                batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
-                expected = RUNS_PER_TASK * len(batch)
-                for part, found in appended_rows(device, launch, batch, 2, expected=expected):
-                    runs = _sorted_runs(device, found[0], found[1], len(part))
-                    kept.append(keeper.submit(self._keep, chosen[part.start : part.stop], *runs))
-                    del found, runs
-                self._device.recorder.advance(batch.stop, len(chosen))
-        for own in kept:
-            own.result()
+        for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
+            batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
+            for part, found in appended_rows(device, launch, batch, 2, RUNS_PER_TASK * len(batch)):
+                # Room for the later batches too, at the rate so far, spares copying what is kept.
+                likely = (self.runs - runs_before + len(found[0])) * len(chosen) // part.stop
+                self._keep(device, chosen[part.start : part.stop], found, runs_before + likely)
+                del found
+            self._device.recorder.advance(batch.stop, len(chosen))
         return cells
 
-    def _keep(self, own: np.ndarray, keys: np.ndarray, values: np.ndarray) -> None:
-        bounds, used = keys.searchsorted(np.arange(len(own) + 1) << 32), self.runs
-        self.pieces.first[own], self.pieces.end[own] = used + bounds[:-1], used + bounds[1:]
-        self.runs += len(keys)
-        rows, columns = (with_room(column, used, self.runs) for column in self.pieces[4:])
-        rows[used : self.runs], columns[used : self.runs] = keys & LOW_HALF, values
+    def _keep(self, device: Device, own: np.ndarray, found: list[Array], room: int) -> None:
+        """Append the runs, by task and then by row."""
+        keys, values = (column.view(np.uint64) for column in found)
+        keys, values = device.sort(keys, values, high_bit=32 + len(own).bit_length())
+        bounds, used = self.runs + device.search(keys, np.arange(len(own) + 1) << 32), self.runs
+        self.pieces.first[own], self.pieces.end[own], self.runs = bounds[:-1], bounds[1:], used + len(keys)
+        rows, columns = (with_room(column, used, room) for column in self.pieces[4:])
         self.pieces = self.pieces._replace(rows=rows, columns_and_lengths=columns)
-        last = used + bounds[1:][bounds[1:] > bounds[:-1]] - 1
-        self.bases += int((rows[last] + (columns[last] >> 32) + 2 * (columns[last] & LOW_HALF)).sum())
+        device.copy(keys, low_halves := device.empty(len(keys), np.int32))
+        device.download_into(low_halves, rows[used : self.runs])
+        device.download_into(values, columns[used : self.runs])

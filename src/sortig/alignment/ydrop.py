@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortig.alignment.accepted import WALL_ROWS, Accepted, AcceptedRun, draw_walls
+from sortig.alignment.accepted import WALL_ROWS, Accepted, draw_walls
 from sortig.alignment.genomes import N, Pair, Scores, letter_at, matrix_row, record_around
 from sortig.alignment.nodes import NO_NODE, NodeTable, node_at
 from sortig.alignment.row import (
@@ -54,6 +54,7 @@ from sortig.compute.kernel.language import (
     shared,
     sync_lanes,
 )
+from sortig.compute.kernel.structs import Struct
 from sortig.sequence.bits import next_bit
 
 WIDTH_IN_GAPS, CELLS_IN_SQUARE_GAPS = 4, 32
@@ -83,6 +84,7 @@ class Search(NamedTuple):
     pair: Pair
     nodes: NodeTable
     accepted: Accepted
+    has_walls: bool
 
 
 class Scratch(NamedTuple):
@@ -129,12 +131,18 @@ def make_scratch(device: Device, scores: Scores, tasks: int, is_wide: bool = Fal
     return Scratch(is_wide, width, columns, cells, *arrays)
 
 
+class Tally(Struct):
+    claimed: int
+    cells: int
+    bases: int
+    """That the pieces span, in both genomes."""
+
+
 class Tasks(NamedTuple):
     pieces: I64
     scores: I64
     links: I64
-    tally: I64
-    """The tasks claimed, and the cells filled."""
+    tally: Tally
 
 
 class Start(NamedTuple):
@@ -171,7 +179,7 @@ def _add_profiles(pair: Pair, scratch: Scratch, group: int, start: Start, first:
 def _fill_section(
     search: Search, scratch: Scratch, window: Window, has_walls: bool, group: int, start: Start
 ) -> Section:
-    pair, nodes, accepted = search
+    pair, nodes, accepted, _ = search
     scores, sign, columns = pair.scores, start.sign, int32(scratch.columns)
     profiles = scratch.profiles[group * LETTERS * columns :]
     trace, origins = scratch.trace[group * (scratch.cells + CHUNK) :], scratch.origins[group * SECTION_ROWS :]
@@ -296,7 +304,7 @@ def _extend(
     """Claim one task after another."""
     is_leader = lane_number() == 0
     while True:
-        task = lanes_max(atomic_add(tasks.tally, 0, 1) if is_leader else 0)
+        task = lanes_max(atomic_add(tasks.tally.claimed, 1) if is_leader else 0)
         if task >= len(tasks.pieces):
             return
         score = rows = columns = 0
@@ -306,7 +314,8 @@ def _extend(
             section = _fill_section(search, scratch, window, has_walls, group, start)
             _append_runs(found, task, scratch, group, section, rows, columns)
             if is_leader:
-                atomic_add(tasks.tally, 1, section.cells)
+                atomic_add(tasks.tally.cells, section.cells)
+                atomic_add(tasks.tally.bases, section.rows + section.columns)
                 tasks.scores[task], tasks.links[task] = score + section.score, section.link
             score, rows, columns = score + section.score, rows + section.rows, columns + section.columns
             if not section.is_cut or not section.rows:
@@ -326,9 +335,9 @@ def extend_any_pieces(item: int, found: Rows, search: Search, scratch: Scratch, 
     """For each lane: the same for rows of any width, and among walls."""
     group, size = item // lane_count(), int32(scratch.width + WINDOW_SLACK)
     window = Window(scratch.windows[2 * group * size :], size, shared(SPARE, int32))
-    _extend(group, found, search, scratch, window, len(search.accepted.entries) > 1, tasks)
+    _extend(group, found, search, scratch, window, search.has_walls, tasks)
 
 
 def extension_kernel(search: Search, scratch: Scratch) -> Kernel:
-    has_walls = len(search.accepted.entries) > len(AcceptedRun.FIELDS)
-    return extend_any_pieces if has_walls or scratch.width + WINDOW_SLACK > SHARED_WINDOW else extend_pieces
+    fits = scratch.width + WINDOW_SLACK <= SHARED_WINDOW
+    return extend_pieces if fits and not search.has_walls else extend_any_pieces

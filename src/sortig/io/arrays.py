@@ -91,7 +91,7 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
     def _append_mapped(self, device: Device, array: Array) -> None:
         with naming(self._path):
             out = map_for_writing(self._descriptor, self._claim(array), array.nbytes)
-        device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
+        device.download_into(array, out)
 
     def _write(self, offset: int, data: memoryview) -> None:
         with naming(self._path), self._turn:

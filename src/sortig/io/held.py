@@ -35,8 +35,7 @@ class HeldArray(AbstractContextManager["HeldArray"]):
         return self._bytes[start : self._end]
 
     def append(self, device: Device, array: Array) -> None:
-        out = self._claim(array)
-        device.drain(array, lambda at, piece: np.copyto(out[at : at + len(piece)], piece))
+        device.download_into(array, self._claim(array))
 
     def skip(self, array: Array) -> None:
         self._claim(array)

@@ -46,12 +46,12 @@ def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool =
             device.empty(size, np.int32), offsets[groups], widths[groups], group, items, part.start
         )
         found = device.empty(items * len(Alignment.FIELDS), np.int64)
-        launched, cigars = items if lockstep > 1 else -(-items // group), device.empty(0, np.uint8)
-        device.run(
-            align_group, launched, pairs, scoring, matrices, found, sizes := device.empty(items, np.int64)
-        )
+        sizes, cigars = device.empty(items, np.int64), device.empty(0, np.uint8)
+        launched = items if lockstep > 1 else -(-items // group)
+        device.run(align_group, launched, pairs, scoring, matrices, found, sizes)
         if with_cigars:
             bounds, size = device.offsets(sizes)
-            device.run(write_cigar, items, pairs, matrices, bounds, cigars := device.empty(size, np.uint8))
+            cigars = device.empty(size, np.uint8)
+            device.run(write_cigar, items, pairs, matrices, bounds, cigars)
         del matrices
         yield Aligned(part, found, cigars)

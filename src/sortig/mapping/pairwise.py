@@ -1,19 +1,23 @@
 """`sortig.align_pairs`: the batch aligner, for sequences in Python."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, SupportsBytes
 
 import numpy as np
 import pandas as pd
 
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Backend, Engine
-from sortig.compute.kernel.language import U8, below, kernel
+from sortig.compute.kernel.language import I32, I64, U8, U64, below, kernel, leading_zeros
+from sortig.compute.kernel.structs import Structs
 from sortig.errors import SortigError
 from sortig.io.parser import UPPER, A
 from sortig.mapping.aligner import align
 from sortig.mapping.matrices import GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring
+from sortig.sequence.letters import as_bytes
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.packer import pack_characters
 from sortig.sequence.views import Sequences, select
@@ -23,7 +27,9 @@ COLUMNS = ["score", "query_start", "query_end", "candidate_start", "candidate_en
 MAX_SCORE, MAX_LENGTH, MAX_CELLS = 255, 10**6, 10**8
 WANTED_BYTES = {"cpu": 2**28, "gpu": 2**32, "auto": 2**32}
 SMALL = 64
-BYTES_PER_LETTER, LETTERS_PER_PAIR = 8, 8
+JOINED_BYTES = 2**18
+"""So many letters are joined at a time, so that they stay in the cache."""
+BYTES_PER_LETTER, LETTERS_PER_PAIR = 8, 24
 
 
 def align_pairs(
@@ -58,40 +64,58 @@ def align_pairs(
                 f"{name} must be a whole number from 0 to {MAX_SCORE}, not {value!r}; costs are positive"
             )
     scoring = Scoring(MODES[mode], end_bonus=0, **{name: int(value) for name, value in scores.items()})
-    sides = _Letters(queries, "queries"), _Letters(candidates, "candidates")
-    _check_sizes(*(np.diff(side.bounds) for side in sides))
+    sides = _Side(queries, "queries"), _Side(candidates, "candidates")
+    _check_sizes(sides[0].lengths, sides[1].lengths)
     with (engine or Engine(backend, gpu_memory=gpu_memory, threads=threads)).job("align_pairs") as own:
-        wanted = WANTED_BYTES[own.backend]
-        return own.run(lambda device: _align_all(device, sides[0], sides[1], scoring), wanted)
+        return own.run(lambda device: _align_all(device, sides, scoring), WANTED_BYTES[own.backend])
 
 
-class _Letters:
+class _Side:
+    """The queries or the candidates. Each pass of Python over them is slow, so there are only two."""
+
     def __init__(self, sequences: Iterable[str | bytes], name: str) -> None:
         if isinstance(sequences, str | bytes):
             raise SortigError(f"{name} must be a list of sequences, not one sequence")
-        self._name, self._texts = name, list[Any](sequences)
-        if set(map(type, self._texts)) - {str}:
-            self._texts = [text if isinstance(text, str) else _as_text(text, name) for text in self._texts]
-        self.bounds = np.r_[0, np.fromiter(map(len, self._texts), np.int64, len(self._texts)).cumsum()]
+        self._name, self._sequences = name, sequences if isinstance(sequences, list) else list(sequences)
+        try:
+            self.lengths = np.fromiter(map(len, self._sequences), np.int64, len(self._sequences))
+        except TypeError:
+            raise self._refusal(next(own for own in self._sequences if not isinstance(own, Sized))) from None
+
+    def _refusal(self, value: object) -> SortigError:
+        return SortigError(f"{self._name}: holds {value!r:.40}, which is no sequence")
+
+    def _as_bytes(self, sequence: object) -> bytes:
+        if not isinstance(sequence, str | SupportsBytes):
+            raise self._refusal(sequence)
+        return as_bytes(sequence)
+
+    def _joined(self, first: int, end: int) -> bytes:
+        some: list[Any] = self._sequences[first:end]
+        try:
+            return as_bytes("".join(some))
+        except TypeError:
+            return b"".join(map(self._as_bytes, some))
 
     def upload(self, device: Device, part: slice) -> Masked:
-        """A few at a time are joined, so that their letters stay in the cache."""
-        bounds = self.bounds[part.start : part.stop + 1] - self.bounds[part.start]
-        characters = device.zeros(8 * (bounds[-1] // 64 + SPARE_WORDS), np.uint64)
-        letters = characters.view(np.uint8)[: bounds[-1]]
+        lengths = device.upload(self.lengths[part].astype(np.int32))
+        starts, size = device.offsets(lengths)
+        characters = device.zeros(8 * (size // 64 + SPARE_WORDS), np.uint64)
+        letters, bounds = characters.view(np.uint8)[:size], device.download(starts)
 
         def join(at: int, piece: np.ndarray) -> None:
-            first, end = bounds.searchsorted(at, "right") - 1, bounds.searchsorted(at + len(piece))
-            text = "".join(self._texts[part.start + first : part.start + end]).encode("ascii", "replace")
-            piece[:] = np.frombuffer(text, np.uint8, len(piece), at - bounds[first])
+            for done in range(0, len(piece), JOINED_BYTES):
+                out, start = piece[done : done + JOINED_BYTES].data, at + done
+                first, end = bounds.searchsorted((start + 1, start + len(out))).tolist()
+                text = memoryview(self._joined(part.start + first - 1, part.start + end))
+                out[:] = text[start - bounds[first - 1] :][: len(out)]
 
         device.fill(letters, join)
         if len(wrong := device.flagged(_flag_non_letter, len(letters), letters)):
             number = part.start + bounds.searchsorted(device.item(wrong, 0), "right") - 1
             raise SortigError(f"{self._name}[{number}]: holds a character that is not a letter")
         text, other = pack_characters(device, characters)
-        start, length = map(device.upload, (bounds[:-1], np.diff(bounds).astype(np.int32)))
-        return Masked(Sequences(text, start, length), other)
+        return Masked(Sequences(text, starts[: len(lengths)], lengths), other)
 
 
 @kernel
@@ -100,16 +124,10 @@ def _flag_non_letter(at: int, letters: U8, flags: U8) -> None:
     flags[at] = not below((letters[at] & UPPER | letters[at] & 0x80) - A, 26)
 
 
-def _as_text(sequence: bytes, name: str) -> str:
-    if not hasattr(sequence, "__bytes__"):
-        raise SortigError(f"{name}: holds {sequence!r:.40}, which is no sequence")
-    return bytes(sequence).decode("latin-1")
-
-
 def _check_sizes(queries: np.ndarray, candidates: np.ndarray) -> None:
     if len(queries) != len(candidates):
         raise SortigError(f"there are {len(queries):,} queries but {len(candidates):,} candidates")
-    too_large = (queries * candidates > MAX_CELLS) | (np.maximum(queries, candidates) > MAX_LENGTH)
+    too_large = (queries * candidates > MAX_CELLS) | (queries > MAX_LENGTH) | (candidates > MAX_LENGTH)
     for pair in np.flatnonzero(too_large):
         raise SortigError(
             f"pair {pair} has {queries[pair]:,} by {candidates[pair]:,} bases; the limits are "
@@ -117,29 +135,59 @@ def _check_sizes(queries: np.ndarray, candidates: np.ndarray) -> None:
         )
 
 
-def _align_all(device: Device, queries: _Letters, candidates: _Letters, scoring: Scoring) -> pd.DataFrame:
-    count = len(queries.bounds) - 1
+def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> pd.DataFrame:
+    count = len(sides[0].lengths)
     table, cigars = np.empty((len(COLUMNS), count), np.int64), np.empty(count, object)
-    fields, sides = [Alignment.index_of(name) for name in COLUMNS], (queries, candidates)
-    letters = queries.bounds + candidates.bounds + LETTERS_PER_PAIR * np.arange(count + 1)
-    for part, _ in device.slices_by(device.upload(letters), BYTES_PER_LETTER):
-        uploaded = [side.upload(device, part) for side in sides]
-        # A group's matrices are all as large as its largest, so pairs of like sizes go together.
-        rows, columns = (
-            np.frexp(np.diff(side.bounds[part.start : part.stop + 1]) // SMALL)[1] for side in sides
-        )
-        for size in np.flatnonzero(np.bincount(sizes := 64 * rows + columns)):
-            chosen = np.flatnonzero(sizes == size)
-            one, two = (
-                own._replace(sequences=select(device, own.sequences, device.upload(chosen)))
-                for own in uploaded
-            )
-            for aligned in align(
-                device, Pairs(one, two, device.empty(0, np.int32), 0), scoring, with_cigars=True
-            ):
-                own = part.start + chosen[aligned.pairs]
-                table[:, own] = device.download(aligned.alignments).reshape(len(own), -1).T[fields]
-                cigars[own] = device.download(aligned.cigars).tobytes().decode().splitlines()
+    letters, _ = device.offsets(device.upload(sides[0].lengths + sides[1].lengths + LETTERS_PER_PAIR))
+
+    def keep_cigars(numbers: np.ndarray, lines: np.ndarray) -> None:
+        cigars[numbers] = np.fromiter(str(lines.data, "ascii").split("\n"), object, len(numbers))
+
+    # The host makes strings while the device aligns the next pairs.
+    with ThreadPoolExecutor(1) as keeper:
+        kept = []
+        for part, _ in device.slices_by(letters, BYTES_PER_LETTER):
+            queries, candidates = (side.upload(device, part) for side in sides)
+            size = part.stop - part.start
+            columns = device.empty(len(COLUMNS) * size, np.int64)
+            for chosen, pairs in _by_size(device, queries, candidates):
+                for aligned in align(device, pairs, scoring, with_cigars=True):
+                    numbers = chosen[aligned.pairs]
+                    device.run(_tabulate, len(numbers), numbers, aligned.alignments, size, columns)
+                    found = part.start + device.download(numbers), device.download(aligned.cigars)
+                    kept.append(keeper.submit(keep_cigars, *found))
+            for at, column in enumerate(table):
+                device.download_into(columns[at * size : (at + 1) * size], column[part])
+        for own in kept:
+            own.result()
     return pd.DataFrame(
         dict(zip(COLUMNS, table, strict=True)) | {"cigar": pd.Series(cigars, dtype=str)}, copy=False
     )
+
+
+def _by_size(device: Device, queries: Masked, candidates: Masked) -> Iterator[tuple[I64, Pairs]]:
+    """Pairs of like sizes with their numbers, since a group's matrices are all as large as its largest."""
+    lengths = queries.sequences.length, candidates.sequences.length
+    count = len(lengths[0])
+    classes = device.column(_classify, count, np.uint64, *lengths)
+    classes, order = device.sort(classes, device.arange(count, np.uint64), high_bit=8)
+    for first, end in pairwise(np.unique(device.search(classes, np.arange(2**8 + 1))).tolist()):
+        chosen = order[first:end].view(np.int64)
+        one, two = (
+            own._replace(sequences=select(device, own.sequences, chosen)) for own in (queries, candidates)
+        )
+        yield chosen, Pairs(one, two, device.empty(0, np.int32), 0)
+
+
+@kernel
+def _classify(pair: int, rows: I32, columns: I32, classes: U64) -> None:
+    """For each pair: the orders of magnitude of its two lengths, in four bits each."""
+    classes[pair] = 64 - leading_zeros(rows[pair] // SMALL) << 4 | 64 - leading_zeros(columns[pair] // SMALL)
+
+
+@kernel
+def _tabulate(item: int, numbers: I64, found: Structs[Alignment], size: int, columns: I64) -> None:
+    """For each alignment: write its row of COLUMNS."""
+    own, cells = found[item], columns[numbers[item] :]
+    cells[0], cells[size], cells[2 * size] = own.score, own.query_start, own.query_end
+    cells[3 * size], cells[4 * size] = own.candidate_start, own.candidate_end

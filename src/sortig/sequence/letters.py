@@ -1,6 +1,7 @@
 """Letters as base codes, and packed bases as letters on a page of text."""
 
 from collections.abc import Callable
+from typing import SupportsBytes
 
 import numpy as np
 
@@ -27,7 +28,7 @@ ANY_CASE = _code_table(b"ACGTU", b"acgtu")
 UPPERCASE = _code_table(b"ACGTU")
 
 
-def as_bytes(sequence: str | bytes) -> bytes:
+def as_bytes(sequence: str | SupportsBytes) -> bytes:
     """One byte for each character, so that positions keep their meaning."""
     return sequence.encode("ascii", "replace") if isinstance(sequence, str) else bytes(sequence)
 

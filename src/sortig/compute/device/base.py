@@ -111,6 +111,11 @@ class Device(ABC):
             return keys, values
         return self._sort(keys, values, low_bit, high_bit)
 
+    def download_into(self, array: Array, out: np.ndarray) -> None:
+        """`out` is contiguous, and has as many bytes."""
+        octets = out.view(np.uint8)
+        self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
+
     def pin(self, values: np.ndarray) -> np.ndarray:
         """The flat values in the host memory that uploads fastest. It pays only for many uploads."""
         return values

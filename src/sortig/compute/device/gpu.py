@@ -89,14 +89,15 @@ class GpuDevice(Device):
         return array
 
     def download(self, array: Array) -> np.ndarray:
-        values = np.empty(len(array), array.dtype)
-        if values.nbytes > TRANSFER_BYTES:
-            octets = values.view(np.uint8)
-            self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
-        elif values.nbytes:
-            self._address(array)
-            array.data.copy_to_host(values.ctypes.data, values.nbytes)
+        self.download_into(array, values := np.empty(len(array), array.dtype))
         return values
+
+    def download_into(self, array: Array, out: np.ndarray) -> None:
+        if out.nbytes > TRANSFER_BYTES:
+            super().download_into(array, out)
+        elif out.nbytes:
+            self._address(array)
+            array.data.copy_to_host(out.ctypes.data, out.nbytes)
 
     def copy_of_peer(self, array: Array) -> Array:
         # CUDA copies directly where the cards allow it, and through the host elsewhere.
