@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sortig.alignment.genomes import Scores
+from sortig.compute.kernel.lanes import first_lane
 from sortig.compute.kernel.language import (
     I16,
     I32,
@@ -56,13 +57,6 @@ class Filled(NamedTuple):
     top: int
     column: int
     """The last with the best score of a column of two bases, which is `top`."""
-
-
-@helper
-def first_lane(holds: bool) -> int:
-    """The lowest lane for which it holds, or the number of lanes."""
-    lanes = int32(lane_count())
-    return lanes - lanes_max(lanes - int32(lane_number()) if holds else 0)
 
 
 @helper

@@ -31,12 +31,12 @@ from sortig.alignment.row import (
     Window,
     count_under,
     fill_cells,
-    first_lane,
     set_without_deletion,
     slide,
 )
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, new_row, set_cell
+from sortig.compute.kernel.lanes import first_lane
 from sortig.compute.kernel.language import (
     I16,
     I32,

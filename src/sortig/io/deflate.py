@@ -4,13 +4,14 @@ The output is 16-bit symbols. Those below 256 are bytes; 256 + i stands for byte
 matches copy it like any other. One look-up a symbol gives the text, once the window is known. This is the
 method of pugz (Kerbiriou and Chikhi) and rapidgzip (Knespel and Brunst).
 
-On a GPU a group of lanes shares the work: all decode each symbol, each copies a part of a match, and the
-first alone reads headers and builds tables.
+On a GPU a group of lanes shares each block, as `stretches.py` says. The first alone reads headers and builds
+tables.
 """
 
 from typing import NamedTuple
 
 from sortig.compute.kernel.language import (
+    I32,
     U8,
     U16,
     find_byte,
@@ -22,20 +23,20 @@ from sortig.compute.kernel.language import (
     lanes_max,
     load_word,
     local,
-    lsr,
     sync_lanes,
     trailing_zeros,
 )
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io import huffman
-from sortig.io.huffman import END_OF_BLOCK, FAST_MASK, INVALID, LITERAL, LONG_CODE, Codes, peek
+from sortig.io.huffman import END_OF_BLOCK, INVALID, LITERAL, Codes, peek
+from sortig.io.stretches import inflate_stretches
 
 WINDOW, BYTE_VALUES = 2**15, 256
 TRAILER_BYTES = 8
 SPARE_BYTES = 2**10
 """A block's header is read before it is checked against the end of the data."""
 COPY_SYMBOLS = 16
-SPARE_SYMBOLS = 258 + COPY_SYMBOLS + 2
+SPARE_SYMBOLS = huffman.LONGEST_MATCH + COPY_SYMBOLS + 2
 SEARCH_BITS = 40
 
 # What is due; the last two are faults.
@@ -136,13 +137,7 @@ def _copy_stored(data: U8, limit: int, state: InflateState, symbols: U16) -> int
 @helper
 def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
     """It may write past the match: whole vectors are quicker than exact counts."""
-    if lane_count() > 1:
-        sync_lanes()
-        out, step = symbols[to:], int32(lane_number())
-        while step < length:
-            back = step if step < distance else 0 if distance == 1 else step % distance
-            out[step], step = symbols[to + (back - distance)], step + int32(lane_count())
-    elif distance >= min(length, COPY_SYMBOLS):
+    if distance >= min(length, COPY_SYMBOLS):
         held = local(COPY_SYMBOLS)
         at = to
         while True:
@@ -165,33 +160,26 @@ def _copy_match(symbols: U16, to: int, distance: int, length: int) -> None:
 
 
 @helper
-def _decode(data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16) -> int:
+def _decode(
+    data: U8, limit: int, state: InflateState, codes: Codes, symbols: U16, tokens: I32, in_stretches: bool
+) -> int:
     bit, to, full, entry = state.bit, state.symbols, len(symbols) - SPARE_SYMBOLS, int32(0)
     sync_lanes()
     if not lanes_max(not lane_number() and huffman.build_tables(codes)):
         state.due = BAD_BLOCK
         return 0
     sync_lanes()
-    while bit < limit and to <= full:
-        ahead = peek(data, bit)
-        entry = int32(codes.literals[ahead & FAST_MASK])
-        if entry & LONG_CODE:
-            entry = int32(huffman.long_entry(codes.literals, ahead))
-        length = huffman.value_of(entry, ahead)
-        ahead, bit = lsr(ahead, entry & 63), bit + (entry & 63)
-        if entry & LITERAL:
-            symbols[to] = entry >> 16
-            to += 1
+    while bit < limit and to <= full and not entry & (END_OF_BLOCK | INVALID):
+        if in_stretches:
+            entry, bit, to = inflate_stretches(data, bit, limit, codes, tokens, symbols, to, full)
             continue
-        if entry & (END_OF_BLOCK | INVALID):
-            break
-        entry = int32(codes.distances[ahead & FAST_MASK])
-        if entry & (LONG_CODE | INVALID):
-            entry = int32(huffman.long_entry(codes.distances, ahead))
-            if entry & INVALID:
-                break
-        _copy_match(symbols, to, huffman.value_of(entry, ahead), length)
-        bit, to = bit + (entry & 63), to + length
+        entry, value, distance, bit = huffman.read_token(data, bit, codes)
+        if entry & LITERAL:
+            symbols[to] = value
+            to += 1
+        elif not entry & (END_OF_BLOCK | INVALID):
+            _copy_match(symbols, to, int(distance), int(value))
+            to += value
     state.bit, state.symbols = bit, to
     if entry & INVALID:
         state.due = BAD_BLOCK
@@ -211,8 +199,20 @@ def _read_trailer(data: U8, size: int, state: InflateState, trailers: Structs[Tr
 
 
 @helper
-def inflate_until(data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
-    """Inflate until a dynamic block at or past bit `stop`, a fault, or an array's end."""
+def inflate_until(
+    data: U8,
+    size: int,
+    stop: int,
+    state: InflateState,
+    codes: Codes,
+    out: Inflated,
+    tokens: I32,
+    in_stretches: bool,
+) -> None:
+    """Inflate until a dynamic block at or past bit `stop`, a fault, or an array's end.
+
+    Stretches need STRETCH_BITS `tokens` for each lane. A lone lane is quicker without them.
+    """
     # A trailer follows every block, so this margin is there even at the end of a file.
     limit = 8 * (size - TRAILER_BYTES)
     goes_on = 1
@@ -221,7 +221,7 @@ def inflate_until(data: U8, size: int, stop: int, state: InflateState, codes: Co
         due, goes_on = state.due, 0
         sync_lanes()
         if due == CODED:
-            goes_on = _decode(data, limit, state, codes, out.symbols)
+            goes_on = _decode(data, limit, state, codes, out.symbols, tokens, in_stretches)
         elif lane_number():
             pass
         elif due == HEADER:
@@ -268,7 +268,7 @@ def first_block(data: U8, start: int, stop: int, codes: Codes) -> int:
 @kernel
 def inflate(_: int, data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
     """One item, on the CPU."""
-    inflate_until(data, size, stop, state, codes, out)
+    inflate_until(data, size, stop, state, codes, out, codes.literals[:0], False)
 
 
 @kernel

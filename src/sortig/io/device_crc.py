@@ -5,7 +5,7 @@ from isal.isal_zlib import crc32, crc32_combine
 
 from sortig.compute.device.base import Array, Device
 from sortig.compute.device.offsets import count_below
-from sortig.compute.kernel.language import I64, U8, U32, atomic_xor, helper, kernel
+from sortig.compute.kernel.language import I64, U8, U32, atomic_xor, helper, kernel, load_word, lsr, unrolled
 
 PIECE_BYTES = 2**12
 POLYNOMIAL, ALL_BITS, ONE = 0xEDB88320, 0xFFFFFFFF, 0x80000000
@@ -43,7 +43,11 @@ def _add_piece(piece: int, data: U8, ends: I64, table: U32, crcs: U32) -> None:
     stretch = count_below(ends, start + 1)
     while start < stop:
         end, crc = min(ends[stretch], stop), ALL_BITS
-        for at in range(start, end):
+        for at in range(start, end - 7, 8):
+            crc ^= load_word(data, at)
+            for _ in unrolled(8):
+                crc = table[crc & 255] ^ lsr(crc, 8)
+        for at in range(end - (end - start) % 8, end):
             crc = table[(crc ^ data[at]) & 255] ^ crc >> 8
         crc, after, power = crc ^ ALL_BITS, ends[stretch] - end, POWERS_AT
         while after:

@@ -22,6 +22,7 @@ from sortig.io.deflate import BYTE_VALUES, WINDOW, Inflated, InflateState, Trail
 from sortig.io.device_crc import stretch_crcs
 from sortig.io.device_text import Batch, DeviceFile, Unusual
 from sortig.io.huffman import CODE_SYMBOLS, TABLE_CELLS, Codes
+from sortig.io.stretches import STRETCH_BITS
 
 SPAN_BYTES = 2**16
 LONGEST_BLOCK = 2**20
@@ -30,7 +31,7 @@ LEAST_RATIO, RATIO_MARGIN = 8, 1.5
 """A span has room for so many times its bytes, or for so much more than the ratio seen lately."""
 MOST_TRAILERS = 64
 MOST_REPAIRS, MOST_SETBACKS = 8, 4
-HOPS, ENTRIES_PER_LANE = 15, 32
+HOPS, ENTRIES_PER_LANE, WRITERS_PER_SPAN = 15, 32, 16
 STATE = np.dtype([(name, np.int64) for name in InflateState.FIELDS])
 TRAILER = np.dtype([(name, np.int64) for name in Trailer.FIELDS])
 
@@ -40,6 +41,7 @@ class Scratch(NamedTuple):
 
     lengths: U8
     tables: I32
+    tokens: I32
     symbols: U16
     trailers: Structs[Trailer]
 
@@ -60,6 +62,7 @@ class DeviceGzip:
         self._scratch = Scratch(
             device.zeros(spans * CODE_SYMBOLS, np.uint8),
             device.empty(spans * 2 * TABLE_CELLS, np.int32),
+            device.empty(spans * device.lockstep * STRETCH_BITS, np.int32),
             device.empty(len(text) + spans * WINDOW, np.uint16),
             device.empty(spans * MOST_TRAILERS * len(Trailer.FIELDS), np.int64),
         )
@@ -159,7 +162,15 @@ class DeviceGzip:
         while stride <= spans:
             device.run(_follow_markers, (spans + 1) * WINDOW // ENTRIES_PER_LANE, stride, windows, spare)
             windows, spare, stride = spare, windows, stride * (HOPS + 1)
-        device.run(_write_text, spans * device.lockstep, symbols, slots, bounds, windows, self._text)
+        device.run(
+            _write_text,
+            spans * WRITERS_PER_SPAN * device.lockstep,
+            symbols,
+            slots,
+            bounds,
+            windows,
+            self._text,
+        )
         device.copy(windows[spans * WINDOW :][:WINDOW], self._windows[0])
 
     def _check(self, states: np.ndarray, bounds: np.ndarray) -> None:
@@ -202,7 +213,8 @@ def _inflate_span(
         out.symbols[at] = BYTE_VALUES + at
     if not lane_number():
         state.symbols, state.trailers, state.header_at = WINDOW, 0, -1
-    deflate.inflate_until(data, min(size, (stop >> 3) + margin), stop, state, codes, out)
+    tokens = scratch.tokens[STRETCH_BITS * lane_count() * span :]
+    deflate.inflate_until(data, min(size, (stop >> 3) + margin), stop, state, codes, out, tokens, True)
 
 
 @kernel
@@ -228,13 +240,11 @@ def _follow_markers(item: int, stride: int, windows: U16, out: U16) -> None:
 
 @kernel
 def _write_text(item: int, symbols: U16, slots: I64, bounds: I64, windows: U16, text: U8) -> None:
-    """For each lane of each span: turn its share of the symbols into text."""
-    span = item // lane_count()
-    own, window, out = (
-        symbols[slots[span] + WINDOW :],
-        windows[span * WINDOW :],
-        text[bounds[span] : bounds[span + 1]],
-    )
-    for at in range(lane_number(), len(out), lane_count()):
+    """For each lane of each of a span's writers: turn its share of the symbols into text."""
+    span, writer = item // lane_count() // WRITERS_PER_SPAN, item // lane_count() % WRITERS_PER_SPAN
+    own, window = symbols[slots[span] + WINDOW :], windows[span * WINDOW :]
+    out = text[bounds[span] : bounds[span + 1]]
+    first, end = len(out) * writer // WRITERS_PER_SPAN, len(out) * (writer + 1) // WRITERS_PER_SPAN
+    for at in range(first + lane_number(), end, lane_count()):
         symbol = own[at]
         out[at] = symbol if symbol < BYTE_VALUES else window[symbol - BYTE_VALUES]

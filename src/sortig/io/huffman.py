@@ -1,7 +1,7 @@
 """The prefix codes of a deflate block (RFC 1951): reading their lengths, and tables to decode them.
 
-A table holds an entry for each value of the next FAST_BITS bits, then, for the rare longer codes, the
-number of codes of each length and their entries in code order. An entry is
+A table holds the number of codes of each length and their entries in code order, for the rare long codes, and
+then an entry for each value of the next FAST_BITS bits. An entry is
 
     | value: 15 bits | flags: 4 | bits of the code: 4 | unused: 2 | bits of the code and its extra: 6 |
 """
@@ -18,14 +18,14 @@ from sortig.compute.kernel.language import (
     local,
     lsr,
     popcount,
+    shared,
     uint32,
 )
 
 LONGEST_CODE = 15
 FAST_BITS = 11
 FAST_MASK = 2**FAST_BITS - 1
-COUNTS_AT = 2**FAST_BITS
-ENTRIES_AT = COUNTS_AT + LONGEST_CODE + 1
+LONGEST_MATCH = 258
 
 LITERAL, END_OF_BLOCK, LONG_CODE, INVALID = 0x1000, 0x2000, 0x4000, 0x8000
 END_SYMBOL = 256
@@ -33,7 +33,9 @@ LITERAL_SYMBOLS, DISTANCE_SYMBOLS, LENGTH_SYMBOLS = 288, 32, 19
 LENGTH_BITS = 7
 """The longest code for a code length."""
 CODE_SYMBOLS = LITERAL_SYMBOLS + DISTANCE_SYMBOLS
-TABLE_CELLS = ENTRIES_AT + LITERAL_SYMBOLS
+ENTRIES_AT = LONGEST_CODE + 1
+FAST_AT = ENTRIES_AT + LITERAL_SYMBOLS
+TABLE_CELLS = FAST_AT + 2**FAST_BITS
 
 
 class Codes(NamedTuple):
@@ -62,7 +64,7 @@ def _meaning(symbol: int, alphabet: int) -> int:
         return END_OF_BLOCK
     rank = symbol - END_SYMBOL - 1
     if rank >= 28:
-        return 258 << 16 if rank == 28 else INVALID
+        return LONGEST_MATCH << 16 if rank == 28 else INVALID
     extra = max(rank - 4, 0) >> 2
     return (3 + (rank if rank < 4 else (4 + (rank & 3)) << extra)) << 16 | extra
 
@@ -79,15 +81,15 @@ def _reverse(code: int, bits: int) -> int:
 def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = FAST_BITS) -> int:
     """Fill `table`, if the lengths make a whole code, or the lone code or none that deflate allows."""
     for bits in range(LONGEST_CODE + 1):
-        table[COUNTS_AT + bits] = 0
+        table[bits] = 0
     for symbol in range(alphabet):
-        table[COUNTS_AT + lengths[first + symbol]] += 1
+        table[lengths[first + symbol]] += 1
     places = local(LONGEST_CODE + 1)
     used, unused = 0, 1
     for bits in range(1, LONGEST_CODE + 1):
         places[bits] = ENTRIES_AT + used
-        used, unused = used + table[COUNTS_AT + bits], 2 * unused - table[COUNTS_AT + bits]
-    if unused and not (used <= 1 and used == table[COUNTS_AT + 1]):
+        used, unused = used + table[bits], 2 * unused - table[bits]
+    if unused and not (used <= 1 and used == table[1]):
         return 0
     for symbol in range(alphabet):
         bits = lengths[first + symbol]
@@ -95,25 +97,25 @@ def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = 
             table[places[bits]] = _meaning(symbol, alphabet) + (bits << 8) + bits
             places[bits] += 1
     # Each bit more doubles the table, and then adds the codes of that length.
-    table[0] = LONG_CODE
+    table[FAST_AT] = LONG_CODE
     code, place = 0, ENTRIES_AT
     for bits in range(1, fast_bits + 1):
         half = 1 << bits - 1
         for i in range(half):
-            table[half + i] = table[i]
-        for _ in range(table[COUNTS_AT + bits]):
-            table[_reverse(code, bits)] = table[place]
+            table[FAST_AT + half + i] = table[FAST_AT + i]
+        for _ in range(table[bits]):
+            table[FAST_AT + _reverse(code, bits)] = table[place]
             code, place = code + 1, place + 1
         code <<= 1
     return 1
 
 
 @helper
-def long_entry(table: I32, ahead: int) -> int:
+def _long_entry(table: I32, ahead: int) -> int:
     """The entry of the code that the bits `ahead` start with, found a bit at a time."""
     rank, place = 0, ENTRIES_AT
     for bits in range(1, LONGEST_CODE + 1):
-        rank, count = 2 * rank + (ahead >> bits - 1 & 1), table[COUNTS_AT + bits]
+        rank, count = 2 * rank + (ahead >> bits - 1 & 1), table[bits]
         if rank < count:
             return table[place + rank]
         rank, place = rank - count, place + count
@@ -121,9 +123,25 @@ def long_entry(table: I32, ahead: int) -> int:
 
 
 @helper
-def value_of(entry: int, ahead: int) -> int:
+def _read_code(table: I32, ahead: int) -> tuple[int, int]:
+    """The entry of the code that the bits `ahead` start with, and its value with the extra bits."""
+    entry = int32(table[FAST_AT + (int32(ahead) & FAST_MASK)])
+    if entry & LONG_CODE:
+        entry = int32(_long_entry(table, ahead))
     bits = uint32(ahead) & (uint32(1) << (entry & 31)) - 1
-    return (int32(entry) >> 16) + int32(bits >> (entry >> 8 & 15))
+    return entry, (entry >> 16) + int32(bits >> (entry >> 8 & 15))
+
+
+@helper
+def read_token(data: U8, bit: int, codes: Codes) -> tuple[int, int, int, int]:
+    """The last entry read; a literal's byte and 0, or a match's length and distance; and the next bit."""
+    ahead = peek(data, bit)
+    entry, value = _read_code(codes.literals, ahead)
+    taken = entry & 63
+    if entry & (LITERAL | END_OF_BLOCK | INVALID):
+        return entry, value, int32(0), bit + taken
+    entry, distance = _read_code(codes.distances, lsr(ahead, taken))
+    return entry, value, distance, bit + taken + (entry & 63)
 
 
 @helper
@@ -165,22 +183,18 @@ def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
     ahead = peek(data, bit)
     literals, distances, fields = 257 + (ahead & 31), 1 + (ahead >> 5 & 31), 4 + (ahead >> 10 & 15)
     ahead, bit = peek(data, bit + 14), bit + 14 + 3 * fields
+    # A search reads many false headers, and on a GPU shared memory is several times quicker.
+    lengths, table = shared(LENGTH_SYMBOLS, int32), shared(FAST_AT + 2**LENGTH_BITS, int32)
     for i in range(LENGTH_SYMBOLS):
         # The order is 16, 17, 18, 0, then outwards from 8: 8, 7, 9, 6 and so on.
         symbol = (16 + i) % LENGTH_SYMBOLS if i < 4 else 9 - (i >> 1) if i & 1 else 6 + (i >> 1)
-        codes.lengths[symbol] = ahead >> 3 * i & 7 if i < fields else 0
-    if (
-        literals > 286
-        or distances > 30
-        or not _build(codes.lengths, 0, LENGTH_SYMBOLS, codes.literals, LENGTH_BITS)
-    ):
+        lengths[symbol] = ahead >> 3 * i & 7 if i < fields else 0
+    if literals > 286 or distances > 30 or not _build(lengths, 0, LENGTH_SYMBOLS, table, LENGTH_BITS):
         return 0, bit
-    for symbol in range(CODE_SYMBOLS):
-        codes.lengths[symbol] = 0
     done = length = filled = 0
     while done < literals + distances:
         ahead = peek(data, bit)
-        entry = codes.literals[ahead & 2**LENGTH_BITS - 1]
+        entry = table[FAST_AT + (ahead & 2**LENGTH_BITS - 1)]
         symbol, times = entry >> 16, 1
         ahead, bit = ahead >> (entry & 63), bit + (entry & 63)
         if symbol < 16:
@@ -200,4 +214,11 @@ def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
         for i in range(done, done + times):
             codes.lengths[i if i < literals else LITERAL_SYMBOLS + i - literals] = length
         done += times
+    # The literals' code is whole, or has the end of the block alone.
+    if filled < 2**LONGEST_CODE and codes.lengths[END_SYMBOL] != 1:
+        return 0, bit
+    for symbol in range(literals, LITERAL_SYMBOLS):
+        codes.lengths[symbol] = 0
+    for symbol in range(LITERAL_SYMBOLS + distances, CODE_SYMBOLS):
+        codes.lengths[symbol] = 0
     return 1, bit

@@ -45,6 +45,7 @@ LANE_OPERATIONS = {
     "lanes_max": "lanes_max((int){0})",
     "lanes_sum": "lanes_sum((int){0})",
     "max_before_lane": "max_before_lane((int){0}, (int){1})",
+    "sum_before_lane": "sum_before_lane((int){0})",
     "sync_lanes": "(__syncwarp(), 0)",
 }
 FUNCTIONS = """\
@@ -76,6 +77,14 @@ __device__ __forceinline__ int max_before_lane(int value, int least) {
     for (int step = 1; step < 32; step *= 2) value = max(value, __shfl_up_sync(~0u, value, step));
     value = __shfl_up_sync(~0u, value, 1);
     return threadIdx.x & 31 ? max(value, least) : least;
+}
+__device__ __forceinline__ int sum_before_lane(int value) {
+    int sum = value;
+    for (int step = 1; step < 32; step *= 2) {
+        int lower = __shfl_up_sync(~0u, sum, step);
+        if ((threadIdx.x & 31) >= step) sum += lower;
+    }
+    return sum - value;
 }
 """
 

@@ -113,4 +113,5 @@ lane_number = Builtin("lane_number")
 lanes_max = Builtin("lanes_max")  # (value): the greatest of any lane
 lanes_sum = Builtin("lanes_sum")  # (value): the sum over the lanes, which is within int32 too
 max_before_lane = Builtin("max_before_lane")  # (value, least): the greatest of `least` and the lower lanes'
+sum_before_lane = Builtin("sum_before_lane")  # (value): the sum over the lower lanes
 sync_lanes = Builtin("sync_lanes")  # Each lane then sees what the others have stored.

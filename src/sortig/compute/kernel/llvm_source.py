@@ -198,7 +198,7 @@ class LlvmSource(Target):
         """An item is its own only lane."""
         for operand in operands:
             self.require("below", self._operate("+", operand, 2**31), 2**32, "lanes share a value past int32")
-        return operands[-1] if operands else int(operation == "lane_count")
+        return operands[-1] if operands and operation != "sum_before_lane" else int(operation == "lane_count")
 
     def prefetch(self, array: Array, index: Scalar) -> None:
         address = self.pointer_at(array, index)

@@ -33,7 +33,8 @@ SIGNED = {"//", "%", ">>", "<", "<=", ">", ">=", "min", "max"}
 """The operations whose result changes when an operand wraps."""
 SHIFTS = {"<<", ">>", "lsr"}
 LANE_OPERANDS = {
-    "lane_count": 0, "lane_number": 0, "lanes_max": 1, "lanes_sum": 1, "max_before_lane": 2, "sync_lanes": 0,
+    "lane_count": 0, "lane_number": 0, "lanes_max": 1, "lanes_sum": 1, "max_before_lane": 2,
+    "sum_before_lane": 1, "sync_lanes": 0,
 }  # fmt: skip
 
 
