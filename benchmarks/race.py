@@ -66,8 +66,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.work in MAPPINGS and not (args.target and len(args.files) == 2):
         parser.error(f"{args.work} takes R1 R2 --target FASTA")
-    if args.command and (args.work == "depth" or args.set or args.copies > 1):
-        parser.error("--command takes no depth, --set or --copies")
+    if args.command and (args.set or args.copies > 1):
+        parser.error("--command takes no --set or --copies")
     return args
 
 
@@ -90,7 +90,7 @@ def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path,
     command = ["env", f"PYTHONPATH={library}", sys.executable, "-m"]
     if args.command:
         reads = ["-1", files[0], "-2", files[1]] if paired else ["-r"] * (args.work == "assemble") + files
-        reads = [args.target] * (args.work == "map") + reads + ["--host", args.host] * bool(args.host)
+        reads = [args.target] * (args.work in MAPPINGS) + reads + ["--host", args.host] * bool(args.host)
         command += ["sortig", args.work, *reads, "-t", args.cores, "-o", args.folder / "sortig" / "results"]
         command += ["--min-count", config["min_count"]] if args.work == "count" else []
     else:

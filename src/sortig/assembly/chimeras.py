@@ -39,7 +39,7 @@ from sortig.graph.compaction import compact, select_nodes
 from sortig.graph.links import Graph, any_successor, degree_of, depth_of, unshared_bases
 from sortig.mapping.placement import MISMATCH_COST
 from sortig.mapping.reads import ReadBatch, Reads
-from sortig.mapping.seeds import SeedTable, look_up_seed
+from sortig.mapping.seeds import SeedTable, next_seed
 from sortig.sequence.bits import bit_at, no_bits, set_bit
 from sortig.sequence.cursors import common_prefix, first_position
 from sortig.sequence.prefixes import NONE
@@ -100,9 +100,8 @@ def align_read(read: int, batch: ReadBatch, seeds: SeedTable, evidence: Evidence
     length = batch.pieces.length[read]
     position, last_first, last_end = -1, 0, 0
     while position < length - seeds.shape.length:
-        position += 1
+        position, x, offset, unique = next_seed(seeds, text, batch.pieces.start[read], position, length)
         cursor = batch.pieces.start[read] + position
-        x, offset, unique = look_up_seed(seeds, text, cursor)
         if x == NONE:
             continue
         own = cursor_of(contigs, x) + offset

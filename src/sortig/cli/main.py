@@ -35,7 +35,7 @@ def main(words: list[str] | None = None, *, is_lastz: bool = False) -> int:
     # No command uses BLAS, whose threads NumPy would start on import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     status = execute(words := words or sys.argv[1:], is_lastz=is_lastz)
-    if words[0] in ("count", "index", "assemble", "align", "map", "reads"):
+    if words[0] in ("count", "index", "assemble", "align", "map", "depth", "reads"):
         # Everything is written, and tearing down the interpreter and CUDA takes a while.
         sys.stdout.flush()
         os._exit(status)

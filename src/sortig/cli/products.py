@@ -1,8 +1,9 @@
-"""The commands that make a product of one dataset: count, index, assemble, reads and map."""
+"""The commands that make a product of one dataset: count, index, assemble, reads, map and depth."""
 
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,13 +52,16 @@ def add_commands(commands: Commands) -> None:
     reads = add_command(commands, "reads", "write reads as FASTQ, trimmed and without a host's")
     reads.set_defaults(run=_reads)
     mapper = add_command(commands, "map", "map short reads to a target, for a sorted BAM file and depths")
-    mapper.add_argument("target", metavar="TARGET", help="FASTA or 2bit")
-    mapper.set_defaults(run=_map)
-    for parser in reads, mapper:
+    mapper.set_defaults(run=partial(_map, "bam", "bam/{}.bam"))
+    depth = add_command(commands, "depth", "map short reads to a target, for its records' depths alone")
+    depth.set_defaults(run=partial(_map, "depth", "depth.tsv"))
+    for parser in mapper, depth:
+        parser.add_argument("target", metavar="TARGET", help="FASTA or 2bit")
+    for parser in reads, mapper, depth:
         _add_reads(parser)
         _add_output(parser)
 
-    for parser in count, index, assemble, reads, mapper:
+    for parser in count, index, assemble, reads, mapper, depth:
         parser.add_argument(
             "--host", action="append", metavar="FILE", help="remove this genome's reads; repeat it for more"
         )
@@ -122,10 +126,8 @@ def _reads(args: argparse.Namespace) -> int:
     return _make(args, _read_files(args), {"products": ["reads"], "trim": args.trim}, "reads")
 
 
-def _map(args: argparse.Namespace) -> int:
-    return run_study(
-        args, args.target, _read_files(args), {"products": ["bam"], "trim": args.trim}, "bam/{}.bam"
-    )
+def _map(product: str, result: str, args: argparse.Namespace) -> int:
+    return run_study(args, args.target, _read_files(args), {"products": [product], "trim": args.trim}, result)
 
 
 def _assemble(args: argparse.Namespace) -> int:

@@ -114,7 +114,7 @@ class Session:
     def _last_engine(self, last: Result) -> Engine:
         """The one that the last job is likely to take."""
         rule = {"merge": "sort", "assemble": "assemble", "depth": "map", "reads": "reads"}.get(last.name.rule)
-        bases = sum(guess_bases(file.location) for file in self._entry.files)
+        bases = sum(guess_bases(file.location) for dataset in last.datasets for file in dataset.files)
         return self._engine.for_job(rule, bases) if rule else self._engine
 
     def _begin(self, state: State, needed: list[Result]) -> None:
@@ -160,7 +160,8 @@ class Session:
     def _compute(self, result: Result, engine: Engine) -> Product | Dataset:
         entry, settings = result.entry, result.stage_settings()
         if result.job == "compress":
-            keeps = Keeps.BASES if self._entry.products.keys() <= {"counts", "contigs"} else entry.keeps
+            needs_names = self._entry.products.keys() - {"counts", "contigs", "depth"}
+            keeps = entry.keeps if needs_names or entry.name == self._entry.target else Keeps.BASES
             with ThreadPoolExecutor(1) as beside:
                 # Without a GPU, reading takes all the cores.
                 hosts: list[Folder | Future[Folder]] = [
@@ -205,7 +206,8 @@ def _run_job(result: Result, datasets: list[Dataset], settings: Any, engine: Eng
         case "map":
             from sortig.mapping.sample import map_sample
 
-            return map_sample(datasets[0], datasets[1], settings["trim"], engine, with_bam=True)
+            with_bam = "bam" in result.entry.products
+            return map_sample(datasets[0], datasets[1], settings["trim"], engine, with_bam=with_bam)
         case "depth":
             from sortig.mapping.depth_table import join_depths
 

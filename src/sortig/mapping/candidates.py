@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sortig.compute.kernel.language import U8, U64, helper, kernel, leading_zeros, local, lsr
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.mapping.matrices import LOCAL, Scoring
-from sortig.mapping.seeds import SeedTable, look_up_seed
+from sortig.mapping.seeds import SeedTable, next_seed
 from sortig.sequence.bits import any_bit
 from sortig.sequence.cursors import common_prefix, differing, first_position, read_word
 from sortig.sequence.packed import mix, top_bases
@@ -170,8 +170,7 @@ def find_candidates(read: int, reads: Sequences, seeds: SeedTable, other: U64, f
     # Any other place lacks `excluding` seeds of the read, of which no two overlap.
     found.counts[read] = best = excluding = excluding_end = repeats = 0
     while position < length - seeds.shape.length:
-        position += 1
-        x, offset, unique = look_up_seed(seeds, text, cursor + position)
+        position, x, offset, unique = next_seed(seeds, text, cursor, position, length)
         if unique and position >= excluding_end:
             excluding, excluding_end = excluding + 1, position + seeds.shape.length
         if x == NONE:

@@ -7,7 +7,7 @@ read                -----[seed]--x------------      overlap is then scored base 
 
 from sortig.compute.kernel.language import U64, helper, local
 from sortig.compute.kernel.structs import Struct, Structs
-from sortig.mapping.seeds import SeedTable, look_up_seed
+from sortig.mapping.seeds import SeedTable, next_seed
 from sortig.sequence.cursors import common_prefix, mismatches
 from sortig.sequence.prefixes import NONE
 from sortig.sequence.views import cursor_of, length_of
@@ -32,8 +32,7 @@ def place_read(seeds: SeedTable, text: U64, cursor: int, length: int, placements
     """Fill in the read's placements, overhanging or not, and return how many there are."""
     count, rejected, position = 0, NONE, -1
     while position < length - seeds.shape.length:
-        position += 1
-        x, offset, unique = look_up_seed(seeds, text, cursor + position)
+        position, x, offset, unique = next_seed(seeds, text, cursor, position, length)
         offset -= position
         if x == NONE or (x << 32) + offset == rejected:
             continue

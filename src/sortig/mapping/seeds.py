@@ -117,16 +117,26 @@ def find_slot(seeds: SeedTable, seed: int, code: int) -> int:
 
 
 @helper
-def look_up_seed(seeds: SeedTable, text: U64, cursor: int) -> tuple[int, int, int]:
-    """An oriented contig with the k-mer, or NONE; the offset; whether it is a seed of no other place."""
-    seed, code, reverse = seed_at(seeds.shape, text, cursor)
+def next_seed(
+    seeds: SeedTable, text: U64, cursor: int, position: int, length: int
+) -> tuple[int, int, int, int]:
+    """A read's first seed after `position`, or else its last k-mer.
+
+    Gives its position; an oriented contig with it, or NONE; the offset; and whether no other place has it.
+    """
+    # In a loop of its own, so that a GPU's lanes all wait for the table at once.
+    while True:
+        position += 1
+        seed, code, reverse = seed_at(seeds.shape, text, cursor + position)
+        if (code & seeds.shape.sampling == 0) | (position >= length - seeds.shape.length):
+            break
     if code & seeds.shape.sampling:
-        return NONE, 0, 0
+        return position, NONE, 0, 0
     entry = seeds.slots[find_slot(seeds, seed, code)]
     if entry == EMPTY:
-        return NONE, 0, 1
+        return position, NONE, 0, 1
     x, offset = unpack_place(seeds, place_in(seeds, entry), reverse)
-    return x, offset, entry & REPEATED == 0
+    return position, x, offset, entry & REPEATED == 0
 
 
 def place_bits_of(longest: int, contigs: int) -> int:
