@@ -11,6 +11,7 @@ from sortig.compute.kernel.language import (
     lanes_sum,
     max_before_lane,
     shared,
+    sum_before_lane,
     sync_lanes,
 )
 
@@ -45,6 +46,20 @@ def test_every_lane_gets_the_sum_of_all(device):
     values, out = np.random.default_rng(2).integers(-900, 100, 333), device.empty(device.lockstep, np.int64)
     device.run(add_up, device.lockstep, device.upload(values), out)
     assert set(device.download(out)) == {values.sum()}
+
+
+@kernel
+def running_sum(item: int, values: I64, out: I64) -> None:
+    total = 0
+    for at in range(lane_number(), len(values), lane_count()):
+        out[at] = total + sum_before_lane(values[at])
+        total += lanes_sum(values[at])
+
+
+def test_lanes_share_a_running_sum(device):
+    values, out = np.random.default_rng(3).integers(-900, 100, 320), device.empty(320, np.int64)
+    device.run(running_sum, device.lockstep, device.upload(values), out)
+    assert device.download(out).tolist() == (values.cumsum() - values).tolist()
 
 
 @kernel

@@ -60,6 +60,17 @@ def test_it_inflates_as_zlib_does(device, tmp_path, encode):
     assert inflate(device, tmp_path, encode(text)) == text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [3 * TEXT, random.Random(1).randbytes(300_000).translate(bytes(range(63)) * 4 + bytes(4))],
+    ids=["reads", "codes of one length, which a wrong start is slow to fall in with"],
+)
+@pytest.mark.parametrize("strategy", [zlib.Z_DEFAULT_STRATEGY, zlib.Z_HUFFMAN_ONLY, zlib.Z_RLE])
+def test_blocks_of_many_stretches(device, tmp_path, monkeypatch, text, strategy):
+    monkeypatch.setattr(device_gzip, "LONGEST_BLOCK", 1 << 17)
+    assert inflate(device, tmp_path, gzip_with(text, memory=9, strategy=strategy), 4 << 20) == text
+
+
 def test_markers_are_followed_through_hundreds_of_spans(device, tmp_path):
     text = b"".join(b"@instrument:7:flowcell:" + line for line in 6 * TEXT.splitlines(True))
     assert inflate(device, tmp_path, gzip_with(text, 4, memory=2), 8 << 20) == text

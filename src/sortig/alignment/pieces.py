@@ -1,6 +1,6 @@
 """Every node's two pieces: extended on a device, and kept on the host."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,12 @@ from sortig.alignment.ydrop import (
     extension_kernel,
     make_scratch,
 )
+from sortig.compute.device.backlog import Backlog
 from sortig.compute.device.base import Array, Device
 from sortig.compute.device.cpu import CpuDevice
+from sortig.compute.device.offsets import count_below
 from sortig.compute.device.rows import Rows, appended_rows
-from sortig.compute.kernel.language import I32, I64
+from sortig.compute.kernel.language import I32, I64, U64, kernel
 
 TASKS_PER_GROUP = 512
 RUNS_PER_TASK = 64
@@ -58,6 +60,29 @@ class Station(NamedTuple):
     pair: Pair
     nodes: NodeTable
     scratch: Scratch
+
+
+class SortedRuns(NamedTuple):
+    """By task, and then by row."""
+
+    bounds: I64
+    rows: I32
+    columns_and_lengths: U64
+
+
+@kernel
+def _find_first_run(task: int, keys: U64, bounds: I64) -> None:
+    """For each task, and one more: count the runs before it."""
+    bounds[task] = count_below(keys, task << 32)
+
+
+def _sorted_runs(device: Device, keys: Array, values: Array, tasks: int) -> SortedRuns:
+    keys, values = device.sort(keys.view(np.uint64), values.view(np.uint64), high_bit=32 + tasks.bit_length())
+    device.copy(keys, rows := device.empty(len(keys), np.int32))
+    # The copy has an array of its own, so that the far larger one that the runs were appended to is freed.
+    return SortedRuns(
+        device.column(_find_first_run, tasks + 1, np.int64, keys), rows, device.concatenate([values])
+    )
 
 
 class Extender:
@@ -104,37 +129,40 @@ class Extender:
         has_walls = len(accepted.entries) > len(AcceptedRun.FIELDS)
         walls = Accepted._make(device.upload(np.asarray(own)) for own in accepted)
         search = Search(pair, nodes, walls, has_walls)
-        groups, cells, runs_before = len(scratch.origins) // SECTION_ROWS, 0, self.runs
+        groups, pieces = len(scratch.origins) // SECTION_ROWS, device.upload(chosen)
+        scores, links = device.empty(len(chosen), np.int64), device.empty(len(chosen), np.int64)
+        cells, runs_before = 0, self.runs
 
         def launch(part: range, found: Rows) -> None:
             nonlocal cells
-            own, count = chosen[part.start : part.stop], len(part)
-            scores, links = device.empty(count, np.int64), device.empty(count, np.int64)
-            tasks = Tasks(device.upload(own), scores, links, device.upload(Tally().words))
-            kernel = extension_kernel(search, scratch)
-            device.run(kernel, min(groups, count) * device.lockstep, found, search, scratch, tasks)
-            self.pieces.score[own], self.pieces.link[own] = device.download(scores), device.download(links)
+            own = (column[part.start : part.stop] for column in (pieces, scores, links))
+            tasks, items = (
+                Tasks._make([*own, device.upload(Tally().words)]),
+                min(groups, len(part)) * device.lockstep,
+            )
+            device.run(extension_kernel(search, scratch), items, found, search, scratch, tasks)
             tally = Tally.from_words(device.download(tasks.tally))
             cells, self.bases = cells + tally.cells, self.bases + tally.bases
 
-        for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
-            batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
-            for part, found in appended_rows(device, launch, batch, 2, RUNS_PER_TASK * len(batch)):
-                # Room for the later batches too, at the rate so far, spares copying what is kept.
-                likely = (self.runs - runs_before + len(found[0])) * len(chosen) // part.stop
-                self._keep(device, chosen[part.start : part.stop], found, runs_before + likely)
-                del found
-            self._device.recorder.advance(batch.stop, len(chosen))
-        return cells
+        def keep(part: slice, runs: SortedRuns, used: int, room: int) -> None:
+            rows, columns = (with_room(column, used, room) for column in self.pieces[4:])
+            self.pieces = self.pieces._replace(rows=rows, columns_and_lengths=columns)
+            for array, out in (runs.rows, rows), (runs.columns_and_lengths, columns):
+                device.download_into(array, out[used : used + len(array)])
+            own, bounds = chosen[part], used + device.download(runs.bounds)
+            self.pieces.first[own], self.pieces.end[own] = bounds[:-1], bounds[1:]
+            self.pieces.score[own], self.pieces.link[own] = map(device.download, (scores[part], links[part]))
 
-    def _keep(self, device: Device, own: np.ndarray, found: list[Array], room: int) -> None:
-        """Append the runs, by task and then by row."""
-        keys, values = (column.view(np.uint64) for column in found)
-        keys, values = device.sort(keys, values, high_bit=32 + len(own).bit_length())
-        bounds, used = self.runs + device.search(keys, np.arange(len(own) + 1) << 32), self.runs
-        self.pieces.first[own], self.pieces.end[own], self.runs = bounds[:-1], bounds[1:], used + len(keys)
-        rows, columns = (with_room(column, used, room) for column in self.pieces[4:])
-        self.pieces = self.pieces._replace(rows=rows, columns_and_lengths=columns)
-        device.copy(keys, low_halves := device.empty(len(keys), np.int32))
-        device.download_into(low_halves, rows[used : self.runs])
-        device.download_into(values, columns[used : self.runs])
+        with Backlog(device) as backlog:
+            for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
+                batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
+                for part, found in appended_rows(device, launch, batch, 2, RUNS_PER_TASK * len(batch)):
+                    used, self.runs = self.runs, self.runs + len(found[0])
+                    # Room for the later batches too, at the rate so far, spares copying what is kept.
+                    room = runs_before + (self.runs - runs_before) * len(chosen) // part.stop
+                    backlog.wait()
+                    runs = _sorted_runs(device, found[0], found[1], len(part))
+                    backlog.add(partial(keep, slice(part.start, part.stop), runs, used, room))
+                    del found, runs
+                self._device.recorder.advance(batch.stop, len(chosen))
+        return cells

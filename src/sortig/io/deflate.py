@@ -18,13 +18,11 @@ from sortig.compute.kernel.language import (
     helper,
     int32,
     kernel,
-    lane_count,
     lane_number,
     lanes_max,
     load_word,
     local,
     sync_lanes,
-    trailing_zeros,
 )
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.io import huffman
@@ -37,7 +35,6 @@ SPARE_BYTES = 2**10
 """A block's header is read before it is checked against the end of the data."""
 COPY_SYMBOLS = 16
 SPARE_SYMBOLS = huffman.LONGEST_MATCH + COPY_SYMBOLS + 2
-SEARCH_BITS = 40
 
 # What is due; the last two are faults.
 HEADER, BLOCK, STORED, CODED, TRAILER, BAD_HEADER, BAD_BLOCK = range(7)
@@ -108,7 +105,7 @@ def _start_block(data: U8, limit: int, state: InflateState, codes: Codes) -> int
         huffman.set_fixed_lengths(codes.lengths)
         is_sound = 1
     elif kind == DYNAMIC_TYPE:
-        is_sound, bit = huffman.read_lengths(data, bit, codes)
+        is_sound, bit = huffman.read_lengths(data, bit, codes.lengths)
     if bit > limit:
         return 0
     state.bit, state.is_last = bit, start & 1
@@ -165,9 +162,8 @@ def _decode(
 ) -> int:
     bit, to, full, entry = state.bit, state.symbols, len(symbols) - SPARE_SYMBOLS, int32(0)
     sync_lanes()
-    if not lanes_max(not lane_number() and huffman.build_tables(codes)):
-        state.due = BAD_BLOCK
-        return 0
+    if not lane_number():
+        huffman.build_tables(codes)
     sync_lanes()
     while bit < limit and to <= full and not entry & (END_OF_BLOCK | INVALID):
         if in_stretches:
@@ -235,46 +231,10 @@ def inflate_until(
             goes_on = _read_trailer(data, size, state, out.trailers)
 
 
-@helper
-def _is_block(data: U8, bit: int, codes: Codes) -> int:
-    is_sound, _ = huffman.read_lengths(data, bit + 3, codes)
-    return is_sound and huffman.build_tables(codes)
-
-
-@helper
-def first_block(data: U8, start: int, stop: int, codes: Codes) -> int:
-    """The first bit from `start` on at which a valid dynamic block seems to start, or `stop`."""
-    width = SEARCH_BITS * lane_count()
-    for first in range(start, stop, width):
-        own = SEARCH_BITS * lane_number()
-        ahead = peek(data, first + own)
-        too_many_literals = ahead >> 4 & ahead >> 5 & ahead >> 6 & ahead >> 7
-        too_many_distances = ahead >> 9 & ahead >> 10 & ahead >> 11 & ahead >> 12
-        places = ahead >> 2 & ~(ahead >> 1 | too_many_literals | too_many_distances)
-        places &= (1 << min(SEARCH_BITS, max(stop - first - own, 0))) - 1
-        while True:
-            while places and not huffman.may_hold_lengths(data, first + own + trailing_zeros(places) + 3):
-                places &= places - 1
-            place = own + trailing_zeros(places) if places else width
-            nearest = -lanes_max(-place)
-            if nearest == width:
-                break
-            if lanes_max(not lane_number() and _is_block(data, first + nearest, codes)):
-                return first + nearest
-            places &= places - (place == nearest)
-    return stop
-
-
 @kernel
 def inflate(_: int, data: U8, size: int, stop: int, state: InflateState, codes: Codes, out: Inflated) -> None:
     """One item, on the CPU."""
     inflate_until(data, size, stop, state, codes, out, codes.literals[:0], False)
-
-
-@kernel
-def find_block(_: int, data: U8, stop: int, state: InflateState, codes: Codes) -> None:
-    """One item, on the CPU."""
-    state.bit = first_block(data, 0, stop, codes)
 
 
 @kernel

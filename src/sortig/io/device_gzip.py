@@ -17,6 +17,7 @@ from sortig.compute.device.base import Array, Device
 from sortig.compute.kernel.language import I32, I64, U8, U16, kernel, lane_count, lane_number
 from sortig.compute.kernel.structs import Structs
 from sortig.io import deflate
+from sortig.io.block_search import first_block
 from sortig.io.compression import HEADER_BYTES, is_bgzf
 from sortig.io.deflate import BYTE_VALUES, WINDOW, Inflated, InflateState, Trailer
 from sortig.io.device_crc import stretch_crcs
@@ -122,7 +123,7 @@ class DeviceGzip:
         device, edges = self._device, np.append(np.arange(start, stop, 8 * SPAN_BYTES), stop)
         found = device.upload(edges[:-1].copy())
         items = (len(edges) - 2) * device.lockstep
-        device.run(_find_block, items, batch.data, device.upload(edges), self._scratch, found)
+        device.run(_find_block, items, batch.data, device.upload(edges), found)
         starts = device.download(found)
         starts = starts[starts < edges[1:]]
         if np.diff(starts, append=stop).max() > 8 * LONGEST_BLOCK:
@@ -191,12 +192,10 @@ class DeviceGzip:
 
 
 @kernel
-def _find_block(item: int, data: U8, edges: I64, scratch: Scratch, found: I64) -> None:
+def _find_block(item: int, data: U8, edges: I64, found: I64) -> None:
     """For each lane of each span but the first: help to find a block."""
     span = item // lane_count() + 1
-    tables = scratch.tables[2 * TABLE_CELLS * span :]
-    codes = Codes(scratch.lengths[CODE_SYMBOLS * span :], tables, tables[TABLE_CELLS:])
-    found[span] = deflate.first_block(data, edges[span], edges[span + 1], codes)
+    found[span] = first_block(data, edges[span], edges[span + 1])
 
 
 @kernel

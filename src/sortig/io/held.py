@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sortig.compute.device.backlog import Backlog
 from sortig.compute.device.base import Array, Device
 from sortig.io.arrays import ArrayWriter
 from sortig.io.folders import Folder
@@ -85,15 +87,16 @@ def dataset_folders(parent: Path | None, files: int, held_bytes: int) -> tuple[F
 
 @contextmanager
 def record_writers(
-    folder: Folder, keeps_text: bool
-) -> Iterator[Callable[[Device, Array, Array, Array], None]]:
+    device: Device, folder: Folder, keeps_text: bool
+) -> Iterator[Callable[[Array, Array, Array], None]]:
     """It appends some records' starts, names and qualities."""
     with ExitStack() as stack:
         files = [(STARTS_FILE, np.int64), (NAMES_FILE, np.uint8), *[(QUALITIES_FILE, np.uint8)] * keeps_text]
         writers = [stack.enter_context(writer(folder, *own)) for own in files]
+        backlog = stack.enter_context(Backlog(device))
 
-        def append(device: Device, *arrays: Array) -> None:
+        def append(*arrays: Array) -> None:
             for own, array in zip(writers, arrays, strict=False):
                 own.append(device, array)
 
-        yield append
+        yield lambda *arrays: backlog.add(partial(append, *arrays))

@@ -18,20 +18,18 @@ from sortig.compute.kernel.language import (
     local,
     lsr,
     popcount,
-    shared,
     uint32,
 )
 
 LONGEST_CODE = 15
+WHOLE_CODE = 2**LONGEST_CODE
 FAST_BITS = 11
 FAST_MASK = 2**FAST_BITS - 1
 LONGEST_MATCH = 258
 
 LITERAL, END_OF_BLOCK, LONG_CODE, INVALID = 0x1000, 0x2000, 0x4000, 0x8000
 END_SYMBOL = 256
-LITERAL_SYMBOLS, DISTANCE_SYMBOLS, LENGTH_SYMBOLS = 288, 32, 19
-LENGTH_BITS = 7
-"""The longest code for a code length."""
+LITERAL_SYMBOLS, DISTANCE_SYMBOLS = 288, 32
 CODE_SYMBOLS = LITERAL_SYMBOLS + DISTANCE_SYMBOLS
 ENTRIES_AT = LONGEST_CODE + 1
 FAST_AT = ENTRIES_AT + LITERAL_SYMBOLS
@@ -78,19 +76,15 @@ def _reverse(code: int, bits: int) -> int:
 
 
 @helper
-def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = FAST_BITS) -> int:
-    """Fill `table`, if the lengths make a whole code, or the lone code or none that deflate allows."""
+def _build(lengths: U8, first: int, alphabet: int, table: I32) -> None:
     for bits in range(LONGEST_CODE + 1):
         table[bits] = 0
     for symbol in range(alphabet):
         table[lengths[first + symbol]] += 1
     places = local(LONGEST_CODE + 1)
-    used, unused = 0, 1
-    for bits in range(1, LONGEST_CODE + 1):
-        places[bits] = ENTRIES_AT + used
-        used, unused = used + table[bits], 2 * unused - table[bits]
-    if unused and not (used <= 1 and used == table[1]):
-        return 0
+    places[1] = ENTRIES_AT
+    for bits in range(1, LONGEST_CODE):
+        places[bits + 1] = places[bits] + table[bits]
     for symbol in range(alphabet):
         bits = lengths[first + symbol]
         if bits:
@@ -99,7 +93,7 @@ def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = 
     # Each bit more doubles the table, and then adds the codes of that length.
     table[FAST_AT] = LONG_CODE
     code, place = 0, ENTRIES_AT
-    for bits in range(1, fast_bits + 1):
+    for bits in range(1, FAST_BITS + 1):
         half = 1 << bits - 1
         for i in range(half):
             table[FAST_AT + half + i] = table[FAST_AT + i]
@@ -107,7 +101,6 @@ def _build(lengths: U8, first: int, alphabet: int, table: I32, fast_bits: int = 
             table[FAST_AT + _reverse(code, bits)] = table[place]
             code, place = code + 1, place + 1
         code <<= 1
-    return 1
 
 
 @helper
@@ -145,12 +138,9 @@ def read_token(data: U8, bit: int, codes: Codes) -> tuple[int, int, int, int]:
 
 
 @helper
-def build_tables(codes: Codes) -> int:
-    return (
-        codes.lengths[END_SYMBOL]
-        and _build(codes.lengths, 0, LITERAL_SYMBOLS, codes.literals)
-        and _build(codes.lengths, LITERAL_SYMBOLS, DISTANCE_SYMBOLS, codes.distances)
-    )
+def build_tables(codes: Codes) -> None:
+    _build(codes.lengths, 0, LITERAL_SYMBOLS, codes.literals)
+    _build(codes.lengths, LITERAL_SYMBOLS, DISTANCE_SYMBOLS, codes.distances)
 
 
 @helper
@@ -178,47 +168,77 @@ def may_hold_lengths(data: U8, bit: int) -> int:
 
 
 @helper
-def read_lengths(data: U8, bit: int, codes: Codes) -> tuple[int, int]:
-    """Read a dynamic block's header. Gives whether it is sound, and the bit at which reading stopped."""
-    ahead = peek(data, bit)
-    literals, distances, fields = 257 + (ahead & 31), 1 + (ahead >> 5 & 31), 4 + (ahead >> 10 & 15)
-    ahead, bit = peek(data, bit + 14), bit + 14 + 3 * fields
-    # A search reads many false headers, and on a GPU shared memory is several times quicker.
-    lengths, table = shared(LENGTH_SYMBOLS, int32), shared(FAST_AT + 2**LENGTH_BITS, int32)
-    for i in range(LENGTH_SYMBOLS):
+def _read_length_symbol(ones: int, twos: int, fours: int, ahead: int) -> tuple[int, int]:
+    """The symbol that `ahead` starts with, and its bits. The whole code's lengths come as bit planes."""
+    rank = bits = int32(0)
+    while True:
+        rank, bits = 2 * rank + (ahead >> bits & 1), bits + 1
+        alike = (ones if bits & 1 else ~ones) & (twos if bits & 2 else ~twos)
+        alike &= fours if bits & 4 else ~fours
+        if rank < int32(popcount(alike)):
+            break
+        rank -= int32(popcount(alike))
+    for _ in range(rank):
+        alike &= alike - 1
+    return int32(popcount(~alike & alike - 1)), bits
+
+
+@helper
+def _length_planes(fields: int, count: int) -> tuple[int, int, int]:
+    """From a header's fields of three bits: each bit of the code length of each symbol."""
+    ones = twos = fours = int32(0)
+    for i in range(count):
         # The order is 16, 17, 18, 0, then outwards from 8: 8, 7, 9, 6 and so on.
-        symbol = (16 + i) % LENGTH_SYMBOLS if i < 4 else 9 - (i >> 1) if i & 1 else 6 + (i >> 1)
-        lengths[symbol] = ahead >> 3 * i & 7 if i < fields else 0
-    if literals > 286 or distances > 30 or not _build(lengths, 0, LENGTH_SYMBOLS, table, LENGTH_BITS):
+        symbol = 16 + i if i < 3 else 0 if i == 3 else 9 - (i >> 1) if i & 1 else 6 + (i >> 1)
+        field = int32(fields >> 3 * i)
+        ones |= (field & 1) << symbol
+        twos |= (field >> 1 & 1) << symbol
+        fours |= (field >> 2 & 1) << symbol
+    return ones, twos, fours
+
+
+@helper
+def read_lengths(data: U8, bit: int, lengths: U8) -> tuple[int, int]:
+    """Read a dynamic block's header. Gives whether it is sound, and the bit at which reading stopped.
+
+    A search gives no `lengths` to fill, so each lane can check a header of its own.
+    """
+    head, is_whole, is_search = int32(peek(data, bit)), may_hold_lengths(data, bit), len(lengths) == 0
+    literals, fields = 257 + (head & 31), 4 + (head >> 10 & 15)
+    symbols, ahead, bit = literals + 1 + (head >> 5 & 31), peek(data, bit + 14), bit + 14 + 3 * fields
+    if literals > 286 or symbols - literals > 30 or not is_whole:
         return 0, bit
-    done = length = filled = 0
-    while done < literals + distances:
-        ahead = peek(data, bit)
-        entry = table[FAST_AT + (ahead & 2**LENGTH_BITS - 1)]
-        symbol, times = entry >> 16, 1
-        ahead, bit = ahead >> (entry & 63), bit + (entry & 63)
+    ones, twos, fours = _length_planes(ahead, fields)
+    for unused in range(0 if is_search else CODE_SYMBOLS):
+        lengths[unused] = 0
+    # Each code's share of all bit strings, in units of the longest code's.
+    done = length = end_length = literal_share = distance_share = distance_codes = int32(0)
+    while done < symbols:
+        head, times = int32(peek(data, bit)), int32(1)
+        symbol, bits = _read_length_symbol(ones, twos, fours, head)
         if symbol < 16:
             length = symbol
         elif symbol == 16:
-            times, bit = 3 + (ahead & 3), bit + 2
+            times, bits = 3 + (head >> bits & 3), bits + 2
         elif symbol == 17:
-            length, times, bit = 0, 3 + (ahead & 7), bit + 3
+            length, times, bits = int32(0), 3 + (head >> bits & 7), bits + 3
         else:
-            length, times, bit = 0, 11 + (ahead & 127), bit + 7
-        if entry & LONG_CODE or (symbol == 16 and not done) or done + times > literals + distances:
+            length, times, bits = int32(0), 11 + (head >> bits & 127), bits + 7
+        bit += bits
+        if length:
+            of_literals = max(min(times, literals - done), 0)
+            literal_share += of_literals << LONGEST_CODE - length
+            distance_share += times - of_literals << LONGEST_CODE - length
+            distance_codes += times - of_literals
+            end_length = length if done <= END_SYMBOL < done + times else end_length
+            for i in range(done, done if is_search else done + times):
+                lengths[i if i < literals else LITERAL_SYMBOLS + i - literals] = length
+        if (symbol == 16 and not done) or done + times > symbols or literal_share > WHOLE_CODE:
             return 0, bit
-        # Most of what only seems to be a header soon has more literals than their codes could tell apart.
-        filled += max(min(times, literals - done), 0) << LONGEST_CODE - length if length else 0
-        if filled > 2**LONGEST_CODE:
-            return 0, bit
-        for i in range(done, done + times):
-            codes.lengths[i if i < literals else LITERAL_SYMBOLS + i - literals] = length
         done += times
-    # The literals' code is whole, or has the end of the block alone.
-    if filled < 2**LONGEST_CODE and codes.lengths[END_SYMBOL] != 1:
-        return 0, bit
-    for symbol in range(literals, LITERAL_SYMBOLS):
-        codes.lengths[symbol] = 0
-    for symbol in range(LITERAL_SYMBOLS + distances, CODE_SYMBOLS):
-        codes.lengths[symbol] = 0
-    return 1, bit
+    # A code may also be one symbol of one bit, and the distances may have none. Encoders seldom write those,
+    # and most false headers that come this far have one, so a search passes them over.
+    has_lone_end = end_length == 1 and 2 * literal_share == WHOLE_CODE
+    has_few_distances = distance_codes < 2 and 2 * distance_share == distance_codes * WHOLE_CODE
+    literals_fit = end_length > 0 and (literal_share == WHOLE_CODE or (has_lone_end and not is_search))
+    return literals_fit and (distance_share == WHOLE_CODE or (has_few_distances and not is_search)), bit

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from sortig.compute.kernel.native import call
 from sortig.io import deflate, huffman
+from sortig.io.block_search import find_block
 from sortig.io.compression import HEADER_BYTES, corrupt, is_bgzf, truncated
 from sortig.io.deflate import BYTE_VALUES, WINDOW, InflateState, Trailer
 from sortig.io.extents import read_at
@@ -65,7 +66,7 @@ class _Span:
     def guess(self, start: int, stop: int) -> "_Span":
         """Inflate from what seems to be the first block between these bytes."""
         size = self._read(start, stop)
-        call(deflate.find_block, self._data, 8 * min(stop - start, size), self.state, self.codes)
+        call(find_block, self._data, 8 * min(stop - start, size), self.state)
         self.state.due, self.first_bit = deflate.BLOCK, 8 * start + self.state.bit
         self._inflate(start, size, 8 * stop)
         return self

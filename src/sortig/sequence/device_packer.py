@@ -65,7 +65,7 @@ def _read(
     fastq.restart()
     with (
         open(file.location, "rb") as opened,
-        record_writers(folder, keeps == Keeps.TEXT) as append,
+        record_writers(device, folder, keeps == Keeps.TEXT) as append,
     ):
 
         def parse(size: int) -> None:
@@ -73,7 +73,7 @@ def _read(
                 parsed = fastq.parse(size, packer.characters)
             packer.add(parsed.bases)
             with recorder.stage("write"):
-                append(device, parsed.starts, parsed.names, parsed.qualities)
+                append(parsed.starts, parsed.names, parsed.qualities)
             recorder.progress(f"{file.path}: {fastq.records:,} records, {fastq.bases:,} bases")
 
         if compression_of(opened.peek()) == "gzip":

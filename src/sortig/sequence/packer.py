@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sortig.compute.device.backlog import Backlog
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U8, U64, byte_swap, helper, kernel, lsr
@@ -35,6 +36,10 @@ class Packed(NamedTuple):
     first: U64
 
 
+def _empty_packed(device: Device, words: int) -> Packed:
+    return Packed(device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS))
+
+
 class ReferenceWriter:
     """The caller puts the next characters into `characters`, and calls `add`."""
 
@@ -43,9 +48,9 @@ class ReferenceWriter:
         self._writers = [
             files.enter_context(writer(folder, f"{name}.npy", np.uint64)) for name in Packed._fields
         ]
-        self._characters, self._hashes = device.empty(8 * words, np.uint64), device.empty(words, np.int64)
-        self._packed = Packed(
-            device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS)
+        self._backlog, self._characters = (
+            files.enter_context(Backlog(device)),
+            device.empty(8 * words, np.uint64),
         )
         self._words = self._left = self._fingerprint = 0
         self._empty_masks = list(MASKS)
@@ -58,23 +63,28 @@ class ReferenceWriter:
         """Pack the whole words, and keep the rest for the next."""
         device, (count, self._left) = self._device, divmod(self._left + size, 64)
         with device.recorder.stage("pack", items=64 * count):
-            device.run(_pack, count, self._characters, self._words, self._packed, self._hashes)
-            self._fingerprint += device.offsets(self._hashes[:count])[1]
+            packed, hashes = _empty_packed(device, count), device.empty(count, np.int64)
+            device.run(_pack, count, self._characters, self._words, packed, hashes)
+            self._fingerprint += device.offsets(hashes)[1]
             device.copy(self._characters[8 * count :][:8], self._characters)
             self._words += count
         with device.recorder.stage("write", bytes=40 * count):
-            self._writers[0].append(device, self._packed.bases[: 2 * count])
-            for name, own, mask in zip(MASKS, self._writers[1:], self._packed[1:], strict=True):
-                if device.maximum(mask[:count].view(np.uint32)):
-                    self._empty_masks = [other for other in self._empty_masks if other != name]
-                    own.append(device, mask[:count])
-                else:
-                    own.skip(mask[:count])
+            blank = [name for name in MASKS if not device.maximum(getattr(packed, name).view(np.uint32))]
+            self._empty_masks = [name for name in self._empty_masks if name in blank]
+            self._backlog.add(partial(self._write, packed, blank))
+
+    def _write(self, packed: Packed, blank: list[str]) -> None:
+        for name, own, array in zip(Packed._fields, self._writers, packed, strict=True):
+            if name in blank:
+                own.skip(array)
+            else:
+                own.append(self._device, array)
 
     def finish(self) -> None:
         """At least one position lies past the end. It is no base, so it stops the last windows."""
         self._device.copy(self._device.zeros(64 - self._left, np.uint8), self.characters)
         self.add(64 - self._left)
+        self._backlog.wait()
         for own in self._writers:
             own.append_host(np.zeros(SPARE_WORDS, np.uint64))
 
@@ -159,7 +169,7 @@ def pack_contigs(name: str, fasta: Path, engine: Engine) -> Dataset:
 def pack_characters(device: Device, characters: U64) -> tuple[U64, U64]:
     """The packed bases of some multiple of 64 characters, and the mask of their non-bases."""
     words = len(characters) // 8
-    packed = Packed(device.empty(2 * words, np.uint64), *(device.empty(words, np.uint64) for _ in MASKS))
+    packed = _empty_packed(device, words)
     device.run(_pack, words, characters, 0, packed, device.empty(words, np.int64))
     return packed.bases, packed.other
 

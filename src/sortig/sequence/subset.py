@@ -108,7 +108,7 @@ def _copy_file(
     most: int,
 ) -> None:
     tally, bases = device.upload(Tally().words), 0
-    with record_writers(folder, file.has_text) as append:
+    with record_writers(device, folder, file.has_text) as append:
         for part in record_parts(file, most):
             text, kept = (
                 reader.text(part),
@@ -127,7 +127,7 @@ def _copy_file(
             device.run(_copy, len(kept) * device.lockstep, text, kept, out, tally)
             packer.add(size)
             device.run(shift_cursors, len(kept), starts, bases)
-            append(device, starts[: len(kept)], out.titles, qualities)
+            append(starts[: len(kept)], out.titles, qualities)
             bases += size
             del text, out, qualities
     found = Tally.from_words(device.download(tally))

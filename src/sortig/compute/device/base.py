@@ -116,6 +116,10 @@ class Device(ABC):
         octets = out.view(np.uint8)
         self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
 
+    def detached(self, work: Callable[[], None]) -> Callable[[], None]:
+        """`work` for another thread. Its copies follow the kernels so far, and do not wait for later ones."""
+        return work
+
     def pin(self, values: np.ndarray) -> np.ndarray:
         """The flat values in the host memory that uploads fastest. It pays only for many uploads."""
         return values

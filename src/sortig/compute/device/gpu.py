@@ -107,6 +107,14 @@ class GpuDevice(Device):
         )
         return copy
 
+    def detached(self, work: Callable[[], None]) -> Callable[[], None]:
+        def on_own_stream() -> None:
+            with self._card, cupy.cuda.Stream(non_blocking=True):
+                work()
+
+        self.memory.synchronize()
+        return on_own_stream
+
     def pin(self, values: np.ndarray) -> np.ndarray:
         # The system cannot take pinned memory back, so all jobs together leave it half.
         host = host_memory(self.granted_memory)

@@ -81,7 +81,7 @@ class GpuMemory:
         )
 
     def synchronize(self) -> None:
-        cupy.cuda.Stream.null.synchronize()
+        cupy.cuda.get_current_stream().synchronize()
 
     def take_peak(self) -> int:
         peak, self._peak = self._peak, self._reserved
