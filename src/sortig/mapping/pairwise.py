@@ -24,11 +24,13 @@ from sortig.sequence.views import Sequences, select
 
 MODES = {"global": GLOBAL, "local": LOCAL, "infix": INFIX}
 COLUMNS = ["score", "query_start", "query_end", "candidate_start", "candidate_end"]
+CIGAR_DTYPE = pd.StringDtype("python", np.nan)
+"""pandas's `str`, which would copy every CIGAR again if PyArrow is installed."""
 MAX_SCORE, MAX_LENGTH, MAX_CELLS = 255, 10**6, 10**8
 WANTED_BYTES = {"cpu": 2**28, "gpu": 2**32, "auto": 2**32}
 SMALL = 64
-JOINED_BYTES = 2**18
-"""So many letters are joined at a time, so that they stay in the cache."""
+JOINED_AT_ONCE = 256
+"""So few sequences stay in the cache."""
 BYTES_PER_LETTER, LETTERS_PER_PAIR = 8, 24
 
 
@@ -104,11 +106,12 @@ class _Side:
         letters, bounds = characters.view(np.uint8)[:size], device.download(starts)
 
         def join(at: int, piece: np.ndarray) -> None:
-            for done in range(0, len(piece), JOINED_BYTES):
-                out, start = piece[done : done + JOINED_BYTES].data, at + done
-                first, end = bounds.searchsorted((start + 1, start + len(out))).tolist()
-                text = memoryview(self._joined(part.start + first - 1, part.start + end))
-                out[:] = text[start - bounds[first - 1] :][: len(out)]
+            first, end = int(bounds.searchsorted(at, "right")) - 1, int(bounds.searchsorted(at + len(piece)))
+            out, skipped = piece.data, at - int(bounds[first])
+            for own in range(part.start + first, part.start + end, JOINED_AT_ONCE):
+                text = memoryview(self._joined(own, min(own + JOINED_AT_ONCE, part.start + end)))
+                text = text[skipped : skipped + len(out)]
+                out[: len(text)], out, skipped = text, out[len(text) :], 0
 
         device.fill(letters, join)
         if len(wrong := device.flagged(_flag_non_letter, len(letters), letters)):
@@ -161,7 +164,8 @@ def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> 
         for own in kept:
             own.result()
     return pd.DataFrame(
-        dict(zip(COLUMNS, table, strict=True)) | {"cigar": pd.Series(cigars, dtype=str)}, copy=False
+        dict(zip(COLUMNS, table, strict=True)) | {"cigar": pd.array(cigars, CIGAR_DTYPE, copy=False)},
+        copy=False,
     )
 
 
