@@ -116,9 +116,10 @@ class Device(ABC):
         octets = out.view(np.uint8)
         self.drain(array, lambda at, piece: np.copyto(octets[at : at + len(piece)], piece))
 
-    def detached(self, work: Callable[[], None]) -> Callable[[], None]:
-        """`work` for another thread. Its copies follow the kernels so far, and do not wait for later ones."""
-        return work
+    def start_copies(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Start host work that copies arrays out, on a GPU beside later kernels. Returns what awaits it."""
+        work()
+        return lambda: None
 
     def pin(self, values: np.ndarray) -> np.ndarray:
         """The flat values in the host memory that uploads fastest. It pays only for many uploads."""

@@ -4,6 +4,7 @@ import mmap
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -43,10 +44,11 @@ class GpuDevice(Device):
         self._card.use()
         self._ordinal, self._architecture = ordinal, self._card.compute_capability
         self.lane_groups = WARPS_PER_MULTIPROCESSOR * self._card.attributes["MultiProcessorCount"]
-        self._per_thread = threading.local()
+        self._per_thread, self._copier = threading.local(), ThreadPoolExecutor(1)
         self.memory = GpuMemory(budget)
 
     def __exit__(self, *_: object) -> None:
+        self._copier.shutdown()
         super().__exit__()
         self.memory.release()
 
@@ -107,13 +109,13 @@ class GpuDevice(Device):
         )
         return copy
 
-    def detached(self, work: Callable[[], None]) -> Callable[[], None]:
+    def start_copies(self, work: Callable[[], None]) -> Callable[[], None]:
         def on_own_stream() -> None:
             with self._card, cupy.cuda.Stream(non_blocking=True):
                 work()
 
         self.memory.synchronize()
-        return on_own_stream
+        return self._copier.submit(on_own_stream).result
 
     def pin(self, values: np.ndarray) -> np.ndarray:
         # The system cannot take pinned memory back, so all jobs together leave it half.
