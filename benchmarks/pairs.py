@@ -1,8 +1,8 @@
 """Times `sortig.align_pairs` beside parasail on all cores, from lists of strings to scores and CIGARs.
 
-    python benchmarks/pairs.py [--pairs 1000000] [--backend gpu]
+    python benchmarks/pairs.py [--pairs 1000000] [--length 150] [--backend gpu]
 
-Each query has 150 bases, with 3% substitutions and often a gap, and lies within its candidate of 300.
+Each query has 3% substitutions and often a gap, and lies within a candidate of twice its length.
 parasail gets the quicker of its scan and striped functions. It needs `pip install parasail`.
 """
 
@@ -18,7 +18,7 @@ import simulate
 
 import sortig
 
-QUERY, CANDIDATE, SUBSTITUTIONS, LONGEST_GAP = 150, 300, 0.03, 3
+SUBSTITUTIONS, LONGEST_GAP = 0.03, 3
 MATCH, MISMATCH, GAP_OPEN, GAP_EXTEND = 2, 4, 4, 2
 PARASAIL_MODES = {"global": "nw", "local": "sw", "infix": "sg_dx"}
 PAIRS_PER_TASK = 2000
@@ -26,10 +26,10 @@ pairs: list[list[str]] = []
 """The queries and the candidates. Forked workers inherit them."""
 
 
-def simulated_pairs(count: int) -> list[list[str]]:
+def simulated_pairs(count: int, length: int) -> list[list[str]]:
     rng = np.random.default_rng(1)
-    candidates, columns = rng.integers(0, 4, (count, CANDIDATE), np.uint8), np.arange(QUERY, dtype=np.int16)
-    start, gap_at = rng.integers(LONGEST_GAP, QUERY - LONGEST_GAP, (2, count, 1), np.int16)
+    candidates, columns = rng.integers(0, 4, (count, 2 * length), np.uint8), np.arange(length, dtype=np.int16)
+    start, gap_at = rng.integers(LONGEST_GAP, length - LONGEST_GAP, (2, count, 1), np.int16)
     gap = rng.integers(-LONGEST_GAP, LONGEST_GAP + 1, (count, 1), np.int16)
     queries = np.take_along_axis(candidates, start + columns + gap * (columns >= gap_at), axis=1)
     sides = simulate.mutate(queries, SUBSTITUTIONS, rng), candidates
@@ -61,11 +61,12 @@ def time_parasail(mode: str, cores: int) -> tuple[float, list[int]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pairs", type=int, default=1_000_000)
+    parser.add_argument("--length", type=int, default=150, help="of a query")
     parser.add_argument("--modes", nargs="+", choices=PARASAIL_MODES, default=list(PARASAIL_MODES))
     parser.add_argument("--backend", choices=["auto", "gpu", "cpu"], default="auto")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     args = parser.parse_args()
-    pairs.extend(simulated_pairs(args.pairs))
+    pairs.extend(simulated_pairs(args.pairs, args.length))
     # A process that has opened a GPU must not fork.
     peer = {mode: time_parasail(mode, args.cores) for mode in args.modes}
     scoring = {"match": MATCH, "mismatch": MISMATCH, "gap_open": GAP_OPEN, "gap_extend": GAP_EXTEND}

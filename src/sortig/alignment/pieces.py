@@ -1,5 +1,6 @@
 """Every node's two pieces: extended on a device, and kept on the host."""
 
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ from sortig.compute.device.offsets import count_below
 from sortig.compute.device.rows import Rows, appended_rows
 from sortig.compute.kernel.language import I32, I64, U64, kernel
 
-TASKS_PER_GROUP = 512
+FEW_TASKS_PER_GROUP, MOST_TASKS_PER_GROUP = 256, 2048
 RUNS_PER_TASK = 64
 HOST_TASKS_PER_THREAD = 8
 """A core fills so many matrices while a GPU's warp fills one."""
@@ -83,6 +84,14 @@ def _sorted_runs(device: Device, keys: Array, values: Array, tasks: int) -> Sort
     return SortedRuns(
         device.column(_find_first_run, tasks + 1, np.int64, keys), rows, device.concatenate([values])
     )
+
+
+def _batches(tasks: int, groups: int) -> Iterator[range]:
+    """Few, as the device is half idle at the end of each. They shrink, as the last is stored alone."""
+    done = 0
+    while left := tasks - done:
+        size = left if left <= FEW_TASKS_PER_GROUP * groups else left * 3 // 4
+        yield range(done, done := done + min(size, MOST_TASKS_PER_GROUP * groups))
 
 
 class Extender:
@@ -154,8 +163,7 @@ class Extender:
             self.pieces.score[own], self.pieces.link[own] = map(device.download, (scores[part], links[part]))
 
         with Backlog(device) as backlog:
-            for first in range(0, len(chosen), TASKS_PER_GROUP * groups):
-                batch = range(first, min(first + TASKS_PER_GROUP * groups, len(chosen)))
+            for batch in _batches(len(chosen), groups):
                 for part, found in appended_rows(device, launch, batch, 2, RUNS_PER_TASK * len(batch)):
                     used, self.runs = self.runs, self.runs + len(found[0])
                     # Room for the later batches too, at the rate so far, spares copying what is kept.

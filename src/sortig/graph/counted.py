@@ -13,8 +13,9 @@ from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, views
 from sortig.sort.budget import ample_bytes, size_blocks
-from sortig.sort.kmers import Counted, count_kmers
+from sortig.sort.kmers import count_kmers
 from sortig.sort.table import TableSettings
+from sortig.sort.tallies import Counted
 from sortig.sort.windows import Windows
 
 WANTED_BYTES_PER_BASE = 12

@@ -7,6 +7,7 @@ import numpy as np
 
 from sortig.compute.device.base import Array
 from sortig.sort.extraction import Extracted
+from sortig.sort.hashing import HashCounter, Hashed
 from sortig.sort.keys import KeyRange, KeyTable, by_column, by_row, from_words, padding_bits, to_words
 from sortig.sort.plan import blocks_needed, cut_range
 from sortig.sort.substrings import sort_rows
@@ -32,22 +33,31 @@ class Block:
     """In sorted order."""
     found: KeyRange | None = None
     """The least and greatest keys that occur."""
+    hashed: Hashed | None = None
+    """In place of the arrays, if it was counted with no need to sort it all."""
 
     @classmethod
     def of(cls, keys: KeyRange, rows: Extracted, items: int) -> "Block":
         return cls(keys, items, rows.keys, positions=rows.positions[:items] if len(rows.positions) else None)
 
     def release(self) -> None:
-        self.rows = self.order = self.starts = self.positions = None
+        self.rows = self.order = self.starts = self.positions = self.hashed = None
 
 
 def sorted_blocks(windows: Windows, ranges: list[KeyRange]) -> Iterator[Block]:
     """Each block's arrays are freed when the next is asked for."""
     recorder = windows.device.recorder
-    pending = ranges[::-1]
+    pending, counter = ranges[::-1], HashCounter(windows)
     while pending:
+        keys = pending.pop()
+        if hashed := counter.count(keys):
+            block = Block(keys, hashed.items, found=hashed.found, hashed=hashed)
+            del hashed
+            yield block
+            block.release()
+            continue
         with recorder.stage("extract") as stage:
-            block = _extract(windows, pending.pop())
+            block = _extract(windows, keys)
             stage.items += block.items
         if block.rows is not None and block.items > windows.capacity:
             block.release()

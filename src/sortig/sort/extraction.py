@@ -79,9 +79,9 @@ def _word_after(bases: U64, strip: int, skipped: int) -> int:
     return joined(bases[word], bases[word + 1], skipped & 31)
 
 
-@kernel
-def choose_by_prefix(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Chosen) -> None:
-    """For each strip: flag the windows that their key's first 15 bits do not rule out, and any doubt.
+@helper
+def prefix_choice(stretch: Stretch, strip: int, shape: KeyShape, low: int, high: int) -> tuple[int, bool]:
+    """The windows that their key's first 15 bits do not rule out, and whether any is in doubt.
 
     A word holds the prefixes of four windows that are 8 bases apart, each in a field of 16 bits. Subtracting
     from a field whose GUARD bit is set keeps that bit if the field is no less. With no branch, it
@@ -107,8 +107,13 @@ def choose_by_prefix(strip: int, stretch: Stretch, shape: KeyShape, low: int, hi
         within |= lsr(prefix - low & ~(prefix - high - EACH) & GUARD, 15 - offset)
         at_bound |= prefix - low ^ prefix - low - EACH | prefix - high ^ prefix - high - EACH
     within = lsr(within, 48) | lsr(within, 24) & 0xFF00 | within & 0xFF0000 | within << 24
-    out.chosen[strip] = stretch.valid[strip] & within
-    out.counts[strip] = at_bound & GUARD != 0
+    return stretch.valid[strip] & within, at_bound & GUARD != 0
+
+
+@kernel
+def choose_by_prefix(strip: int, stretch: Stretch, shape: KeyShape, low: int, high: int, out: Chosen) -> None:
+    """For each strip: flag its windows, and any doubt."""
+    out.chosen[strip], out.counts[strip] = prefix_choice(stretch, strip, shape, low, high)
 
 
 @kernel
@@ -141,16 +146,19 @@ def count_chosen(strip: int, bases: U64, shape: KeyShape, bounds: U64, marks: Ch
 
 
 @helper
+def short_key(near: int, far: int, near_twin: int, far_twin: int, offset: int, shape: KeyShape) -> int:
+    """A key of one word, cut from its strip's two words and their reverse complements."""
+    key = joined(near, far, offset) & top_bases(shape.bases)
+    other = (lsr(near_twin, 2 * offset) | far_twin << 1 << 63 - 2 * offset) << 64 - 2 * shape.bases
+    return other if shape.canonical & below(other, key) else key
+
+
+@helper
 def _write_short_keys(bases: U64, strip: int, shape: KeyShape, left: int, row: int, keys: U64) -> None:
-    """Keys of one word, which are all cut from the strip's two words and their reverse complements."""
-    mask, near, far = top_bases(shape.bases), bases[strip], bases[strip + 1]
-    near_reversed, far_reversed = reverse_complement(near), reverse_complement(far)
+    near, far = bases[strip], bases[strip + 1]
+    near_twin, far_twin = reverse_complement(near), reverse_complement(far)
     while left:
-        offset = trailing_zeros(left)
-        key = joined(near, far, offset) & mask
-        other = lsr(near_reversed, 2 * offset) | far_reversed << 1 << 63 - 2 * offset
-        other <<= 64 - 2 * shape.bases
-        keys[row] = other if shape.canonical & below(other, key) else key
+        keys[row] = short_key(near, far, near_twin, far_twin, trailing_zeros(left), shape)
         left, row = left & left - 1, row + 1
 
 

@@ -28,25 +28,12 @@ from sortig.sort.keys import KeyTable, key_word, to_words
 from sortig.sort.partition import blocks_in_order
 from sortig.sort.plan import plan_ranges
 from sortig.sort.table import TableSettings
+from sortig.sort.tallies import TALLIED, Counted, Tallies, empty_tallies, histogram_of, list_multiplicity
 from sortig.sort.windows import Windows
 
 GROUP = 16
-# Multiplicities below this are tallied, in many copies so that threads seldom meet; the rest are listed.
-TALLIED = 256
 GROUPS_PER_TALLY = 256
 MAX_TALLIES = 512
-
-
-class Counted(NamedTuple):
-    keys: U64
-    """Left-aligned, row by row."""
-    counts: I64
-
-
-class Tallies(NamedTuple):
-    small: U32
-    listed: U32
-    listed_count: U32
 
 
 class RunHeads(NamedTuple):
@@ -67,6 +54,10 @@ def count_kmers(windows: Windows, histogram: Counter[int]) -> Iterator[Counted]:
 
 def count_block(device: Device, table: TableSettings, block: Block, histogram: Counter[int]) -> Counted:
     """Add the block to `histogram`, and return its k-mers that are kept."""
+    if hashed := block.hashed:
+        histogram.update(hashed.histogram)
+        block.release()
+        return hashed.counted
     least = table.min_count if table.keep_kmers else block.items + 1
     if block.rows is None or not block.items:
         histogram.update([block.items] if block.items else [])
@@ -80,12 +71,10 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
         if block.order is not None:
             labels = device.offsets(block.starts[:-1])[0][1:].view(np.uint64)
         groups = -(-block.items // GROUP)
-        small = device.zeros(TALLIED * min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), np.uint32)
-        listed = device.zeros(block.items // TALLIED + 1, np.uint32)
-        tallies = Tallies(small, listed=listed[1:], listed_count=listed[:1])
+        tallies = empty_tallies(device, min(groups // GROUPS_PER_TALLY + 1, MAX_TALLIES), block.items)
         heads, kept_heads = device.empty(groups, np.uint16), device.empty(groups, np.uint8)
         device.run(_measure_runs, groups, labels, least, tallies, heads, kept_heads)
-        _add_tallies(device, tallies, block.items, histogram)
+        histogram.update(histogram_of(device, tallies, block.items))
 
         offsets, kept = device.offsets(kept_heads)
         out = Counted(device.empty(kept * table.key_words, np.uint64), device.empty(kept, np.int64))
@@ -93,16 +82,6 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
         device.run(_write_runs, groups, labels, RunHeads(heads, offsets), block.rows, order, out)
         block.release()
     return out
-
-
-def _add_tallies(device: Device, tallies: Tallies, items: int, histogram: Counter[int]) -> None:
-    small = device.download(tallies.small).reshape(-1, TALLIED).sum(axis=0, dtype=np.int64)
-    listed = device.download(tallies.listed[: device.item(tallies.listed_count, 0)])
-    # Single k-mers are too many to tally one by one: they are what is left.
-    small[1] = items - small @ np.arange(TALLIED) - listed.sum(dtype=np.int64)
-    seen = np.flatnonzero(small)
-    for multiplicities, kmers in (seen, small[seen]), np.unique(listed, return_counts=True):
-        histogram.update(dict(zip(multiplicities.tolist(), kmers.tolist(), strict=True)))
 
 
 @helper
@@ -148,7 +127,7 @@ def _measure_runs(group: int, labels: U64, least: int, tallies: Tallies, heads: 
         length = _run_length(labels, group, starts, offset)
         kept |= (length >= least) << offset
         if length >= TALLIED:
-            tallies.listed[atomic_add(tallies.listed_count, 0, 1)] = length
+            list_multiplicity(tallies, length)
         elif length > 1:
             atomic_add(tallies.small, tally + length, 1)
         left &= left - 1

@@ -32,7 +32,7 @@ class Windows:
         self.device, self.reference, self.table = device, reference, table
         self.resident, self.capacity = sizes.resident, sizes.capacity
         self.position_dtype = position_dtype(reference.size)
-        self._shape = key_shape(table, device.upload)
+        self.shape = key_shape(table, device.upload)
         self._stretches: list[Stretch] = []
         self._record_start, self._excluded = 0, excluded
         self._upload = partial(team.upload, device) if team and self.resident else device.upload
@@ -62,6 +62,14 @@ class Windows:
         else:
             self._stretches.append(Stretch(origin, device.pin(bases), device.pin(device.download(valid))))
 
+    def __len__(self) -> int:
+        """In stretches."""
+        return len(self._stretches)
+
+    def __iter__(self) -> Iterator[Stretch]:
+        for own in self._stretches:
+            yield own if self.resident else Stretch(own.origin, *map(self.device.upload, own[1:]))
+
     def choices(self, keys: KeyRange) -> Iterator[Choice]:
         """The range's windows in each stretch. A choice is valid until the next is asked for."""
         device = self.device
@@ -70,12 +78,10 @@ class Windows:
         choose = extraction.choose_by_seed if self.table.seed else extraction.choose_by_prefix
         longest = len(self._stretches[0].valid) if self._stretches else 0
         marks = Chosen(device.empty(longest, np.uint32), device.empty(longest, np.uint8))
-        for stretch in self._stretches:
-            if not self.resident:
-                stretch = Stretch(stretch.origin, device.upload(stretch.bases), device.upload(stretch.valid))
+        for stretch in self:
             strips = len(stretch.valid)
-            device.run(choose, strips, stretch, self._shape, low[0], high[0], marks)
-            device.run(extraction.count_chosen, strips, stretch.bases, self._shape, bounds, marks)
+            device.run(choose, strips, stretch, self.shape, low[0], high[0], marks)
+            device.run(extraction.count_chosen, strips, stretch.bases, self.shape, bounds, marks)
             yield Choice(stretch, marks.chosen, *device.offsets(marks.counts[:strips]))
 
     def empty_rows(self, capacity: int) -> Extracted:
@@ -86,7 +92,7 @@ class Windows:
 
     def write(self, choice: Choice, first: int, rows: Extracted, every: int = 1) -> None:
         strips = len(choice.stretch.valid)
-        self.device.run(extraction.write_chosen, strips, choice, self._shape, first, every, rows)
+        self.device.run(extraction.write_chosen, strips, choice, self.shape, first, every, rows)
 
     def gather(self, keys: KeyRange, rows: Extracted, every: int = 1) -> int:
         """Write the range's windows in order of position while they fit, and return how many there are."""
