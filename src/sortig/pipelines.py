@@ -29,44 +29,54 @@ class Packing(NamedTuple):
     """Their tables."""
     may_be_blank: bool = False
     may_be_held: bool = True
-    """Whether the dataset may stay in memory, as one that a GPU reads does if it fits."""
+    """Whether the dataset may stay in memory, as large FASTQ files do if they fit."""
 
 
 def pack(
     name: str, files: Sequence[InputFile], engine: Engine, how: Packing, fasta: Iterator[bytes] | None = None
 ) -> Dataset:
     is_large = not fasta and repays_gpu_reading([file.location for file in files], engine.threads)
-    if is_large and engine.usable_gpus() and all(map(is_fastq, files)):
+    is_large_fastq = is_large and all(map(is_fastq, files))
+    if is_large_fastq and engine.usable_gpus():
         with engine.job("compress") as job:
             if dataset := pack_files(name, files, job, how):
                 return dataset
     streams = ingest_all(files, engine, how, fasta)
     with engine.job("compress") as job:
-        dataset = pack_streams(name, files, streams, job, how)
+        held_bytes = _held_bytes(files, job, how) if is_large_fastq and how.may_be_held else 0
+        dataset = pack_streams(name, files, streams, job, how, held_bytes)
     for stream in streams:
         engine.background.submit(_delete, stream, engine.threads)
     return dataset
+
+
+def _held_bytes(files: Sequence[InputFile], engine: Engine, how: Packing) -> int:
+    """The memory for each of the dataset's arrays, or 0 if it is too large to hold."""
+    room, copies = engine.spare_memory() // HELD_SHARE, 2 if how.hosts and how.keeps == Keeps.TEXT else 1
+    return room if copies * sum(guess_bases(file.location) for file in files) < room else 0
 
 
 def pack_files(name: str, files: Sequence[InputFile], engine: Engine, how: Packing) -> Dataset | None:
     """On a GPU. None if the CPU must read them."""
     from sortig.sequence.device_packer import pack_on_device
 
-    room, copies = (
-        engine.spare_memory() // HELD_SHARE,
-        (1 + bool(how.hosts)) * (2 if how.keeps == Keeps.TEXT else 1),
-    )
-    fits = max(copies // 2, 1) * sum(guess_bases(file.location) for file in files) < room
-    held_bytes = room if fits and (how.may_be_held or how.hosts) else 0
+    held_bytes = _held_bytes(files, engine, how) if how.may_be_held or how.hosts else 0
     keeps = how.keeps if held_bytes and how.may_be_held else max(how.keeps, Keeps.NAMES)
     dataset = pack_on_device(name, files, engine, held_bytes, keeps)
     return dataset and _finished(dataset, engine, how, held_bytes * how.may_be_held)
 
 
 def pack_streams(
-    name: str, files: Sequence[InputFile], streams: Sequence[Folder], engine: Engine, how: Packing
+    name: str,
+    files: Sequence[InputFile],
+    streams: Sequence[Folder],
+    engine: Engine,
+    how: Packing,
+    held_bytes: int = 0,
 ) -> Dataset:
-    return _finished(compress(name, streams, [file.role for file in files], engine), engine, how, 0)
+    return _finished(
+        compress(name, streams, [file.role for file in files], engine, held_bytes), engine, how, 0
+    )
 
 
 def _finished(dataset: Dataset, engine: Engine, how: Packing, held_bytes: int) -> Dataset:

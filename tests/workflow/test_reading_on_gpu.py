@@ -44,9 +44,11 @@ def test_ingest_leaves_the_file_to_compress_and_the_cpu_reads_what_the_device_do
         assert stored_counts(tmp_path / "results" / name, 15) == naive_counts(15, *READS)
 
 
-def test_a_command_writes_only_its_product_and_leaves_no_older_reference(tmp_path, env):
+@pytest.mark.parametrize("backend", ["auto", "cpu"])
+def test_a_command_writes_only_its_product_and_leaves_no_older_reference(tmp_path, env, backend):
     def sortig(line, env=env):
-        return passes(execute([sys.executable, "-m", "sortig", *line.split(), "-o", "out"], tmp_path, env))
+        words = [*line.split(), "-o", "out", "--backend", backend]
+        return passes(execute([sys.executable, "-m", "sortig", *words], tmp_path, env))
 
     (tmp_path / "other.fa").write_text(">x\nACGTTGCATTTGACCA\n")
     sortig("count other.fa -k 15 --name a", env=None)
@@ -57,3 +59,21 @@ def test_a_command_writes_only_its_product_and_leaves_no_older_reference(tmp_pat
     assert "up to date" in sortig("count a.fq.gz -k 15 --name a").stdout
     sortig("index a.fq.gz -k 15 --name a")
     assert open_index(tmp_path / "out/a").locate([READS[1]])["chrom"].tolist() == ["r1"]
+
+
+@pytest.mark.parametrize("backend", ["auto", "cpu"])
+def test_depth_writes_no_bam_and_no_packed_reads_and_map_adds_the_bam(tmp_path, env, backend):
+    def sortig(command):
+        words = [command, "target.fq", "-r", "a.fq.gz", "-o", "out", "--backend", backend]
+        return passes(execute([sys.executable, "-m", "sortig", *words], tmp_path, env)).stdout
+
+    (tmp_path / "target.fq").write_text(FASTQ)
+    assert "out/a_on_target/depth.tsv" in sortig("depth")
+    study = tmp_path / "out/a_on_target"
+    depths = (study / "depth.tsv").read_text()
+    assert [line.split("\t")[:2] for line in depths.splitlines()[1:]] == [["r0", "300"], ["r1", "90"]]
+    assert (study / "mapping.tsv").read_text().splitlines()[1] == "a\t2\t2"
+    assert not (study / "bam").exists() and not list((tmp_path / "out/.tmp/a").glob("*"))
+    assert "up to date" in sortig("depth")
+    sortig("map")
+    assert (study / "bam/a.bam").exists() and (study / "depth.tsv").read_text() == depths

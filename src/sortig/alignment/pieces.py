@@ -162,7 +162,7 @@ class Extender:
             self.pieces.first[own], self.pieces.end[own] = bounds[:-1], bounds[1:]
             self.pieces.score[own], self.pieces.link[own] = map(device.download, (scores[part], links[part]))
 
-        with Backlog(device) as backlog:
+        with Backlog() as backlog:
             for batch in _batches(len(chosen), groups):
                 for part, found in appended_rows(device, launch, batch, 2, RUNS_PER_TASK * len(batch)):
                     used, self.runs = self.runs, self.runs + len(found[0])
@@ -170,7 +170,7 @@ class Extender:
                     room = runs_before + (self.runs - runs_before) * len(chosen) // part.stop
                     backlog.wait()
                     runs = _sorted_runs(device, found[0], found[1], len(part))
-                    backlog.add(partial(keep, slice(part.start, part.stop), runs, used, room))
+                    backlog.add(device, partial(keep, slice(part.start, part.stop), runs, used, room))
                     del found, runs
                 self._device.recorder.advance(batch.stop, len(chosen))
         return cells

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sortig.compute.device.backlog import Backlog
+from sortig.compute.device.base import Device
 from sortig.compute.engine import Engine
 from sortig.compute.kernel.language import I64, U32, U64, kernel, lsr
 from sortig.counts.table import CountTable
@@ -33,19 +36,27 @@ class CountsOutput:
             ArrayWriter(folder / "kmers.npy", np.uint64, windows.table.key_words)
         )
         self._counts = files.enter_context(ArrayWriter(folder / "counts.npy", np.uint32))
+        self._backlog = files.enter_context(Backlog())
         self._histogram: Counter[int] = Counter()
         self._wide_counts: list[tuple[int, int]] = []
 
     def add(self, block: Block, windows: Windows) -> None:
         device, table, padding = windows.device, windows.table, padding_bits(windows.table)
+        self._backlog.wait()
         keys, counts = count_block(device, table, block, self._histogram)
         # No sorted block is this large, so it is one key.
         if len(counts) and block.items >= 2**32:
             self._wide_counts.append((self._counts.rows, block.items))
         with device.recorder.stage("write", items=len(counts), bytes=keys.nbytes + 4 * len(counts)):
             narrow = device.column(_as_stored, len(counts), np.uint32, keys, table.key_words, padding, counts)
-            self._kmers.append(device, keys)
-            self._counts.append(device, narrow)
+            self._backlog.add(device, partial(self._write, device, keys, narrow))
+            # The next block's sort leaves room for no more.
+            if len(counts) > windows.capacity // 4:
+                self._backlog.wait()
+
+    def _write(self, device: Device, keys: U64, counts: U32) -> None:
+        self._kmers.append(device, keys)
+        self._counts.append(device, counts)
 
     def facts(self) -> dict[str, Any]:
         return {"wide_counts": self._wide_counts, "histogram": sorted(self._histogram.items())}

@@ -93,10 +93,10 @@ def record_writers(
     with ExitStack() as stack:
         files = [(STARTS_FILE, np.int64), (NAMES_FILE, np.uint8), *[(QUALITIES_FILE, np.uint8)] * keeps_text]
         writers = [stack.enter_context(writer(folder, *own)) for own in files]
-        backlog = stack.enter_context(Backlog(device))
+        backlog = stack.enter_context(Backlog())
 
         def append(*arrays: Array) -> None:
             for own, array in zip(writers, arrays, strict=False):
                 own.append(device, array)
 
-        yield lambda *arrays: backlog.add(partial(append, *arrays))
+        yield lambda *arrays: backlog.add(device, partial(append, *arrays))

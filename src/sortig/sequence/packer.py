@@ -16,7 +16,7 @@ from sortig.compute.kernel.language import I64, U8, U64, byte_swap, helper, kern
 from sortig.compute.telemetry import Recorder
 from sortig.errors import SortigError
 from sortig.io.folders import Folder
-from sortig.io.held import writer
+from sortig.io.held import HeldFolder, writer
 from sortig.io.inputs import COMPRESSED, InputFile, InputStamp, Role
 from sortig.io.parser import EACH_BYTE
 from sortig.io.records import Records, check_files
@@ -49,7 +49,7 @@ class ReferenceWriter:
             files.enter_context(writer(folder, f"{name}.npy", np.uint64)) for name in Packed._fields
         ]
         self._backlog, self._characters = (
-            files.enter_context(Backlog(device)),
+            files.enter_context(Backlog()),
             device.empty(8 * words, np.uint64),
         )
         self._words = self._left = self._fingerprint = 0
@@ -71,7 +71,7 @@ class ReferenceWriter:
         with device.recorder.stage("write", bytes=40 * count):
             blank = [name for name in MASKS if not device.maximum(getattr(packed, name).view(np.uint32))]
             self._empty_masks = [name for name in self._empty_masks if name in blank]
-            self._backlog.add(partial(self._write, packed, blank))
+            self._backlog.add(device, partial(self._write, packed, blank))
 
     def _write(self, packed: Packed, blank: list[str]) -> None:
         for name, own, array in zip(Packed._fields, self._writers, packed, strict=True):
@@ -116,18 +116,25 @@ def summarise(files: Sequence[Records], recorder: Recorder) -> dict[str, int]:
     return summary
 
 
-def compress(name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine) -> Dataset:
-    """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up."""
+def compress(
+    name: str, streams: Sequence[Folder], roles: Sequence[Role], engine: Engine, held_bytes: int = 0
+) -> Dataset:
+    """Pack the streams' bases. Their records are moved into the dataset, so the streams are used up.
+
+    The reference stays in memory if it fits `held_bytes` at a byte a base.
+    """
     recorder = engine.recorder
     files = list(map(Records, (Folder(own / "records", "records") for own in streams), roles))
     summary, text = summarise(files, recorder), joined_bases(streams)
     if text.size != summary["bases"]:
         raise streams[0].damaged(f"the streams hold {text.size} bases, not {summary['bases']}")
+    array_bytes = 8 * (text.size // 32 + 2 + SPARE_WORDS)
 
     def work(device: Device) -> Folder:
         most = max(64, min(text.size, SEGMENT_CHARACTERS, device.budget // 4))
         with recorder.stage("compress", items=text.size, bytes=text.size), ExitStack() as stack:
-            packer = ReferenceWriter(device, Folder.temporary(engine.tmp_dir), stack, most)
+            folder = HeldFolder(array_bytes) if text.size < held_bytes else Folder.temporary(engine.tmp_dir)
+            packer = ReferenceWriter(device, folder, stack, most)
             for start in range(0, text.size, most):
                 with recorder.stage("read", bytes=(size := min(most, text.size - start))):
                     device.fill(packer.characters[:size], partial(text.read, origin=start))

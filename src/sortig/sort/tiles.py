@@ -33,6 +33,7 @@ from sortig.sort.windows import Windows
 MOST_BUCKET_BITS, KEYS_PER_BUCKET = 12, 32
 """The second is of one tile."""
 STRIPS, CLAIMED_STRIPS, LISTED_AT_ONCE = 32, 1024, 8
+BOUNDS_PER_LINE = 16
 SCRAMBLE = 0x9E3779B97F4A7C15
 UNSCRAMBLE = pow(SCRAMBLE, -1, 2**64)
 
@@ -46,7 +47,7 @@ class Filled(Struct):
 class Tiles(NamedTuple):
     hashes: U64
     bounds: U32
-    """For each bucket and one more: where it starts in each of the `most` tiles."""
+    """For each bucket and one more: where it starts in each of the `most` tiles. It is filled transposed."""
     most: int
     bucket_bits: int
     filled: Filled
@@ -68,7 +69,9 @@ def extract_tiles(windows: Windows, keys: KeyRange, capacity: int, bucket_bits: 
     held = device.empty(threads * (size + 32 * STRIPS), np.uint64)
     for stretch in windows:
         device.run(_fill_tiles, threads, stretch, wanted, device.zeros(1, np.int64), held, tiles)
-    return tiles
+    by_bucket = device.empty(len(bounds), np.uint32)
+    device.run(_transpose, (1 << bucket_bits) // BOUNDS_PER_LINE + 1, tiles, by_bucket)
+    return tiles._replace(bounds=by_bucket)
 
 
 @helper
@@ -118,10 +121,10 @@ def _store_tile(held: U64, tiles: Tiles) -> None:
     for index in range(len(held)):
         cursors[lsr(held[index], shift)] += 1
         prefetch(tiles.hashes, at + index)
+    bounds = tiles.bounds[tile * ((1 << tiles.bucket_bits) + 1) :]
     for bucket in range(1 << tiles.bucket_bits):
-        tiles.bounds[bucket * tiles.most + tile] = at
-        cursors[bucket], at = at, at + cursors[bucket]
-    tiles.bounds[(tiles.most << tiles.bucket_bits) + tile] = at
+        bounds[bucket], cursors[bucket], at = at, at, at + cursors[bucket]
+    bounds[1 << tiles.bucket_bits] = at
     for index in range(len(held)):
         code = held[index]
         place = cursors[lsr(code, shift)]
@@ -145,3 +148,12 @@ def _fill_tiles(
                 _store_tile(held[:count], tiles)
                 count = 0
     _store_tile(held[:count], tiles)
+
+
+@kernel
+def _transpose(line: int, tiles: Tiles, out: U32) -> None:
+    """For each cache line of a tile's bounds: copy that line of every tile."""
+    first, width = line * BOUNDS_PER_LINE, (1 << tiles.bucket_bits) + 1
+    for tile in range(tiles.filled.tiles):
+        for bucket in range(first, min(first + BOUNDS_PER_LINE, width)):
+            out[bucket * tiles.most + tile] = tiles.bounds[tile * width + bucket]

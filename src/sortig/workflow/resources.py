@@ -97,7 +97,8 @@ class Resources:
 
     def threads(self, result: Result, file: str | None) -> int:
         threads = self._cpu_threads(result, file)
-        if file is None and result.job == "compress" and self.reads_on_gpu(result):
+        is_alone = self._waiting_bases <= self._guess(result.entry)
+        if file is None and result.job == "compress" and not is_alone and self.reads_on_gpu(result):
             # The cores that are left pack a small dataset, such as a study's target, meanwhile.
             return threads - threads // 4
         return threads

@@ -9,17 +9,17 @@ from sortig.compute.device.base import Device
 class Backlog(AbstractContextManager["Backlog"]):
     """It holds one piece of work at a time, and so at most one batch of arrays."""
 
-    def __init__(self, device: Device) -> None:
-        self._device, self._waits = device, list[Callable[[], None]]()
+    def __init__(self) -> None:
+        self._waits: list[Callable[[], None]] = []
 
     def __exit__(self, failure: object, *_: object) -> None:
         with suppress(Exception) if failure else nullcontext():
             self.wait()
 
-    def add(self, work: Callable[[], None]) -> None:
+    def add(self, device: Device, work: Callable[[], None]) -> None:
         """`work` launches no kernel, and no later kernel may change the arrays that it copies."""
         self.wait()
-        self._waits.append(self._device.start_copies(work))
+        self._waits.append(device.start_copies(work))
 
     def wait(self) -> None:
         while self._waits:
