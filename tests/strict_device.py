@@ -22,6 +22,25 @@ class Opaque:
 
 
 class StrictDevice(CpuDevice):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self._copies = []
+
+    def __exit__(self, *details):
+        try:
+            self._finish_copies()
+        finally:
+            super().__exit__(*details)
+
+    def start_copies(self, work):
+        """As late as a GPU might."""
+        self._copies.append(work)
+        return self._finish_copies
+
+    def _finish_copies(self):
+        while self._copies:
+            self._copies.pop(0)()
+
     def host_view(self, array):
         return array.values
 

@@ -151,6 +151,15 @@ def test_a_streamed_reference_and_overflowing_blocks_change_nothing(tmp_path, en
         assert contents(product.path) == expected
 
 
+@pytest.mark.parametrize("table", STREAMED_TABLES[2:])
+def test_counts_that_are_written_late_stay_within_the_budget(tmp_path, table, request):
+    files = as_files(tmp_path, [record for seed in range(40) for record in awkward_records(seed)])
+    engine = Engine("cpu", tmp_dir=tmp_path)
+    expected = contents(build(tmp_path, files, table, engine) / table.name)
+    request.getfixturevalue("bounded_cpu")
+    assert contents(sort_in_little_memory(files, table, engine)[0].path) == expected
+
+
 def test_passes_over_a_streamed_reference_do_not_grow_with_it(tmp_path, monkeypatch):
     passes, choices = [], Windows.choices
     monkeypatch.setattr(Windows, "choices", lambda *args: passes.append(1) or choices(*args))
