@@ -84,10 +84,11 @@ def test_the_page_on_alignment_runs(genome):
 
 def test_the_page_on_reads_runs(genome):
     write_fasta(Path("host.fa"), {"host": genome[:2000]})
-    reads, bam = run("".join(examples("reads.md", "sh"))).splitlines()[-2:]
+    reads, bam, depths = run("".join(examples("reads.md", "sh"))).splitlines()[-3:]
     kept = gzip.decompress(Path("out/reads/reads/R1.fastq.gz").read_bytes()).decode()
     assert genome[3000:3060] in kept and genome[1000:1060] not in kept
     assert Path(reads).exists() and Path(f"{bam}.bai").exists()
+    assert Path(depths).read_bytes() == (Path(bam).parents[1] / "depth.tsv").read_bytes()
 
 
 def test_documented_examples_run(genome):
