@@ -117,6 +117,7 @@ def test_columns_and_the_forms_of_a_sequence():
         (("ACGT", "ACGT"), {}, "queries must be a list"),
         ((["A", "A-C"], ["A", "A"]), {}, r"queries\[1\].*not a letter"),
         ((["A"], [None]), {}, "candidates: holds None"),
+        (([[]], ["A"]), {}, r"queries: holds \[\]"),
         ((["A"], ["A"], "semi"), {}, "mode must be"),
         ((["A"], ["A"]), {"mismatch": -4}, "mismatch must be.*costs are positive"),
         ((["A" * 10_001], ["A" * 10_000]), {}, "pair 0 has 10,001 by 10,000"),

@@ -1,14 +1,15 @@
 """`sortig.align_pairs`: the batch aligner, for sequences in Python."""
 
 from collections.abc import Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, Literal, SupportsBytes
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from sortig.compute.device.backlog import Backlog
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Backend, Engine
 from sortig.compute.kernel.language import I32, I64, U8, U64, below, kernel, leading_zeros
@@ -83,12 +84,15 @@ class _Side:
             self.lengths = np.fromiter(map(len, self._sequences), np.int64, len(self._sequences))
         except TypeError:
             raise self._refusal(next(own for own in self._sequences if not isinstance(own, Sized))) from None
+        # Joining checks each one's type, but may never reach an empty one.
+        for number in np.flatnonzero(self.lengths == 0):
+            self._as_bytes(self._sequences[number])
 
     def _refusal(self, value: object) -> SortigError:
         return SortigError(f"{self._name}: holds {value!r:.40}, which is no sequence")
 
-    def _as_bytes(self, sequence: object) -> bytes:
-        if not isinstance(sequence, str | SupportsBytes):
+    def _as_bytes(self, sequence: Any) -> bytes:
+        if not (isinstance(sequence, str) or hasattr(sequence, "__bytes__")):
             raise self._refusal(sequence)
         return as_bytes(sequence)
 
@@ -147,8 +151,7 @@ def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> 
         cigars[numbers] = np.fromiter(str(lines.data, "ascii").split("\n"), object, len(numbers))
 
     # The host makes strings while the device aligns the next pairs.
-    with ThreadPoolExecutor(1) as keeper:
-        kept = []
+    with Backlog() as backlog:
         for part, _ in device.slices_by(letters, BYTES_PER_LETTER):
             queries, candidates = (side.upload(device, part) for side in sides)
             size = part.stop - part.start
@@ -158,11 +161,9 @@ def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> 
                     numbers = chosen[aligned.pairs]
                     device.run(_tabulate, len(numbers), numbers, aligned.alignments, size, columns)
                     found = part.start + device.download(numbers), device.download(aligned.cigars)
-                    kept.append(keeper.submit(keep_cigars, *found))
+                    backlog.add(device, partial(keep_cigars, *found))
             for at, column in enumerate(table):
                 device.download_into(columns[at * size : (at + 1) * size], column[part])
-        for own in kept:
-            own.result()
     return pd.DataFrame(
         dict(zip(COLUMNS, table, strict=True)) | {"cigar": pd.array(cigars, CIGAR_DTYPE, copy=False)},
         copy=False,
