@@ -88,8 +88,9 @@ class HashCounter:
         extremes, progress = device.empty(2 * threads, np.uint64), device.upload(Progress().words)
         found = Found._make([*kept, empty_tallies(device, threads, items), extremes, progress])
         tables = device.empty(threads * 2 * SLOTS_PER_KEY * per_bucket, np.uint64)
-        least = table.min_count if table.keep_kmers else items + 1
-        device.run(_count_buckets, threads, tiles, least, len(tables) // threads, tables, found)
+        device.run(
+            _count_buckets, threads, tiles, table.least_kept(items), len(tables) // threads, tables, found
+        )
         return found
 
 

@@ -58,7 +58,7 @@ def count_block(device: Device, table: TableSettings, block: Block, histogram: C
         histogram.update(hashed.histogram)
         block.release()
         return hashed.counted
-    least = table.min_count if table.keep_kmers else block.items + 1
+    least = table.least_kept(block.items)
     if block.rows is None or not block.items:
         histogram.update([block.items] if block.items else [])
         kept = int(block.items >= least)

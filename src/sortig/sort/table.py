@@ -22,6 +22,10 @@ class TableSettings(NamedTuple):
     keep_kmers: bool = True
     """False when only the histogram is wanted."""
 
+    def least_kept(self, windows: int) -> int:
+        """The least count of a k-mer that is kept, among so many windows."""
+        return self.min_count if self.keep_kmers else windows + 1
+
     @property
     def span(self) -> int:
         return len(self.seed) if self.seed else self.k

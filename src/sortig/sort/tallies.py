@@ -40,4 +40,5 @@ def histogram_of(device: Device, tallies: Tallies, items: int) -> Counter[int]:
     # Single k-mers are too many to tally one by one: they are what is left.
     small[:2] = 0
     small[1] = items - small @ np.arange(TALLIED) - listed.sum(dtype=np.int64)
-    return +Counter(dict(enumerate(small.tolist()))) + Counter(listed.tolist())
+    multiplicities, kmers = (own.tolist() for own in np.unique(listed, return_counts=True))
+    return +Counter(dict(enumerate(small.tolist())) | dict(zip(multiplicities, kmers, strict=True)))
