@@ -90,6 +90,19 @@ def test_memory_and_backend_change_nothing(engine, mode):
     assert sortig.align_pairs(*sides, mode, backend=engine.backend, gpu_memory="2MB").equals(expected)
 
 
+@pytest.mark.parametrize("longest", [40, 70, 150, 300, 1100])
+@pytest.mark.parametrize("mode", MODES)
+def test_lanes_that_share_a_pair_break_ties_as_one_lane_does(engine, mode, longest):
+    rng, pairs = random.Random(longest), []
+    for _ in range(21):
+        unit = random_bases(rng, rng.choice([3, 20, longest]))
+        query = (unit * longest)[: rng.randrange(longest // 2, longest)]
+        pairs.append((query, rng.choice([edited(rng, query), 2 * query, unit, "N", ""])))
+    table = sortig.align_pairs(*zip(*pairs, strict=True), mode, backend=engine.backend)
+    assert table.equals(sortig.align_pairs(*zip(*pairs, strict=True), mode, backend="cpu"))
+    assert table["score"].tolist() == [oracle(*pair, mode, *SCORES[0]) for pair in pairs]
+
+
 @pytest.mark.parametrize("bases", [0, 1, 40])
 def test_a_cigar_may_have_a_gap_beside_every_base_of_the_candidate(engine, bases):
     table = sortig.align_pairs(["CA" * bases + "C"], ["A" * bases], gap_open=0, backend=engine.backend)

@@ -11,19 +11,24 @@ from sortig.compute.kernel.structs import Structs
 from sortig.mapping.cigars import align_group, write_cigar
 from sortig.mapping.matrices import CPU_GROUP, STRIP, Alignment, Matrices, Pairs, Scoring, strip_width
 
+CELLS_PER_BYTE = 2
 RESULT_WORDS = 2 * len(Alignment.FIELDS) + 4
 """Counted with a matrix, for its alignment and its CIGAR's place."""
 
 
 @kernel
-def measure_group(group: int, pairs: Pairs, size: int, widths: I64, words: I64) -> None:
+def measure_group(
+    group: int, pairs: Pairs, size: int, lanes: int, widths: I64, rounds: I64, words: I64
+) -> None:
     """For each group: the words of its matrices, which are all as long and as wide as any."""
     queries, strips, width = pairs.queries.sequences, 0, 1
     for pair in range(group * size, min((group + 1) * size, len(queries.length))):
         strips = max(strips, (queries.length[pair] + STRIP - 1) // STRIP)
         width = max(width, pairs.candidates.sequences.length[pair])
     width = widths[group] = STRIP * strips + 2 * pairs.band if len(pairs.diagonals) else width
-    words[group] = size * (3 * width + 2 * strips * strip_width(pairs, width) + RESULT_WORDS)
+    rounds[group] = (strips + lanes - 1) // lanes
+    sources = 2 * lanes * rounds[group] * (strip_width(pairs, width) + lanes - 1)
+    words[group] = size * (3 * width + sources + RESULT_WORDS)
 
 
 class Aligned(NamedTuple):
@@ -33,21 +38,33 @@ class Aligned(NamedTuple):
     """One a line, if they were asked for."""
 
 
+def _lane_bits(device: Device, pairs: Pairs) -> int:
+    """As many lanes share a pair as it takes to fill the device, if it has a strip for each."""
+    if device.lockstep == 1 or len(pairs.diagonals):
+        return 0
+    rows, columns = (device.maximum(side.sequences.length) for side in (pairs.queries, pairs.candidates))
+    fitting = CELLS_PER_BYTE * device.room() // max(rows * columns, 1)
+    at_once = min(len(pairs.queries.sequences.length), fitting)
+    lanes = min(device.lane_groups * device.lockstep // max(at_once, 1), rows // STRIP, device.lockstep)
+    return max(lanes.bit_length() - 1, 0)
+
+
 def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool = False) -> Iterator[Aligned]:
     """As many pairs at a time as there is room for."""
     count, lockstep = len(pairs.queries.sequences.length), device.lockstep
-    group = max(min(lockstep if lockstep > 1 else CPU_GROUP, count), 1)
-    widths = device.empty(-(-count // group), np.int64)
-    offsets, _ = device.offsets(device.column(measure_group, len(widths), np.int64, pairs, group, widths))
+    lane_bits = _lane_bits(device, pairs)
+    group = max(min(lockstep >> lane_bits if lockstep > 1 else CPU_GROUP, count), 1)
+    widths, rounds, words = (device.empty(-(-count // group), np.int64) for _ in range(3))
+    device.run(measure_group, len(words), pairs, group, 1 << lane_bits, widths, rounds, words)
+    offsets, _ = device.offsets(words)
     for groups, size in device.slices_by(offsets, 5):
         part = slice(groups.start * group, min(groups.stop * group, count))
         items = part.stop - part.start
-        matrices = Matrices(
-            device.empty(size, np.int32), offsets[groups], widths[groups], group, items, part.start
-        )
+        shapes = offsets[groups], widths[groups], rounds[groups]
+        matrices = Matrices(device.empty(size, np.int32), *shapes, group, lane_bits, items, part.start)
         found = device.empty(items * len(Alignment.FIELDS), np.int64)
         sizes, cigars = device.empty(items, np.int64), device.empty(0, np.uint8)
-        launched = items if lockstep > 1 else -(-items // group)
+        launched = items << lane_bits if lockstep > 1 else -(-items // group)
         device.run(align_group, launched, pairs, scoring, matrices, found, sizes)
         if with_cigars:
             bounds, size = device.offsets(sizes)

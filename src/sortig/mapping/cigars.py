@@ -42,7 +42,7 @@ def sources_at(pairs: Pairs, scoring: Scoring, words: I32, own: Matrix, rows: in
     column = columns - 1 - own.shift - strip_start(pairs, strip * STRIP)
     if not 0 <= column < own.strip_width:
         return START
-    return words[sources_word(own, strip, column) + (row >> 3) * own.step] >> 4 * (~row & 7) & 15
+    return words[sources_word(own, strip, column, row >> 3)] >> 4 * (~row & 7) & 15
 
 
 @helper
@@ -89,10 +89,12 @@ def align_group(
     item: int, pairs: Pairs, scoring: Scoring, matrices: Matrices, found: Structs[Alignment], sizes: I64
 ) -> None:
     """For each lane of each group: fill its pairs' matrices, and trace them while they are in the cache."""
-    first = item if lane_count() > 1 else item * matrices.group
-    count = 1 if lane_count() > 1 else min(CPU_GROUP, matrices.pairs - first)
-    fill_matrices(pairs, scoring, matrices, first, count, found)
-    for own in range(first, first + count):
+    first, lane = item * matrices.group, 0
+    count = min(CPU_GROUP, matrices.pairs - first)
+    if lane_count() > 1:
+        first, lane, count = item >> matrices.lane_bits, item & (1 << matrices.lane_bits) - 1, 1
+    fill_matrices(pairs, scoring, matrices, first, count, lane, found)
+    for own in range(first, first + count * (lane == 0)):
         sizes[own] = trace_back(pairs, scoring, matrices, own, found[own])
 
 

@@ -6,11 +6,26 @@ query A  *  .  .  .  .  .          of one that ends in a deletion, and of one th
       C  .  *  .  .  .  .          A strip's scores stay in registers, and only its last row is stored.
       T  .  .  -  *  .  .          Four bits say where a cell's scores came from, so that a column of a
       T  .  .  .  .  *  .          strip is one word. Here the path is 2=1D2=.
+
+Where too few matrices fit a GPU to keep it busy, several lanes share each. They fill a round of consecutive
+strips together, each lane one column behind the lane above it.
 """
 
 from typing import NamedTuple
 
-from sortig.compute.kernel.language import I32, I64, U64, helper, int32, local, lsr, uint32, unrolled
+from sortig.compute.kernel.language import (
+    I32,
+    I64,
+    U64,
+    helper,
+    int32,
+    lane_count,
+    local,
+    lsr,
+    sync_lanes,
+    uint32,
+    unrolled,
+)
 from sortig.compute.kernel.structs import Struct, Structs
 from sortig.sequence.bits import bit_at
 from sortig.sequence.cursors import first_position, read_base, read_word
@@ -75,9 +90,12 @@ class Matrices(NamedTuple):
     words: I32
     offsets: I64
     widths: I64
+    rounds: I64
     """Of each group."""
     group: int
     """How many pairs make one."""
+    lane_bits: int
+    """Two to this power of lanes share a pair. It is 0 for a band."""
     pairs: int
     first: int
     """The number of the first among all."""
@@ -88,6 +106,7 @@ class Matrix(NamedTuple):
 
     origin: int
     step: int
+    lane_bits: int
     width: int
     strip_width: int
     shift: int
@@ -112,13 +131,17 @@ def matrix_of(pairs: Pairs, matrices: Matrices, item: int) -> Matrix:
         matrices.widths[group],
     )
     shift = pairs.diagonals[matrices.first + item] - pairs.band if len(pairs.diagonals) else 0
-    return Matrix(origin, matrices.group, width, strip_width(pairs, width), shift)
+    lane_bits = matrices.lane_bits if lane_count() > 1 else 0
+    return Matrix(origin, matrices.group, lane_bits, width, strip_width(pairs, width), shift)
 
 
 @helper
-def sources_word(own: Matrix, strip: int, column: int) -> int:
-    """The first of the two of a strip's nth column."""
-    return own.origin + (3 * own.width + 2 * (strip * own.strip_width + column)) * own.step
+def sources_word(own: Matrix, strip: int, column: int, half: int) -> int:
+    """One of the two of a strip's nth column. The words that lanes write at one time lie side by side."""
+    last_lane = (1 << own.lane_bits) - 1
+    lane = strip & last_lane
+    time = (strip >> own.lane_bits) * (own.strip_width + last_lane) + column + lane
+    return own.origin + (3 * own.width + (2 * time + half << own.lane_bits) + lane) * own.step
 
 
 @helper
@@ -249,64 +272,84 @@ def _note_last_row(
 
 
 @helper
-def _start_matrix(pairs: Pairs, scoring: Scoring, matrices: Matrices, item: int, best: Best, at: int) -> None:
-    own, pair, candidates = (
-        matrix_of(pairs, matrices, item),
-        matrices.first + item,
-        pairs.candidates.sequences,
-    )
-    length, columns = pairs.queries.sequences.length[pair], candidates.length[pair]
-    for column in range(own.width):
-        word, letter, cursor = (
-            own.origin + column * own.step,
-            OUTSIDE,
-            candidates.start[pair] + own.shift + column,
-        )
-        if 0 <= own.shift + column < columns:
+def _start_matrix(pairs: Pairs, scoring: Scoring, own: Matrix, pair: int, lane: int, words: I32) -> None:
+    candidates, apart = pairs.candidates.sequences, own.width * own.step
+    for column in range(lane, own.width, 1 << own.lane_bits):
+        word, letter = own.origin + column * own.step, OUTSIDE
+        if 0 <= own.shift + column < candidates.length[pair]:
+            cursor = candidates.start[pair] + own.shift + column
             letter = NON_BASE if is_non_base(pairs.candidates, cursor) else read_base(candidates.text, cursor)
-        matrices.words[word] = top_score(scoring, column + 1) if column < own.strip_width else 0
-        matrices.words[word + own.width * own.step], matrices.words[word + 2 * own.width * own.step] = (
-            UNREACHED,
-            letter,
-        )
-    best.rows[at] = 0 if scoring.mode == LOCAL else length
-    best.columns[at] = columns if scoring.mode == GLOBAL else -own.shift
-    best.scores[at] = gap_score(scoring, best.rows[at] + (columns if scoring.mode == GLOBAL else 0))
+        words[word] = top_score(scoring, column + 1) if column < own.strip_width else 0
+        words[word + apart], words[word + 2 * apart] = UNREACHED, letter
 
 
 @helper
-def fill_matrices(
-    pairs: Pairs, scoring: Scoring, matrices: Matrices, first: int, count: int, found: Structs[Alignment]
+def _start_best(
+    pairs: Pairs, scoring: Scoring, own: Matrix, pair: int, lane: int, best: Best, at: int
 ) -> None:
-    """Of so many pairs of one group. It finds where their best alignments end."""
+    """The alignment that pairs no bases. The lane of the query's last row holds it."""
+    length = pairs.queries.sequences.length[pair]
+    rows = 0 if scoring.mode == LOCAL else length
+    columns = pairs.candidates.sequences.length[pair] if scoring.mode == GLOBAL else 0
+    has_last_row = max(length - 1, 0) // STRIP & (1 << own.lane_bits) - 1 == lane
+    best.scores[at] = gap_score(scoring, rows + columns) if has_last_row else UNREACHED
+    best.rows[at], best.columns[at] = rows, columns - own.shift
+
+
+@helper
+def _fill_strip(
+    pairs: Pairs, scoring: Scoring, own: Matrix, words: I32, first: int, count: int, top: int, best: Best
+) -> None:
     strip = Strip(
         local(STRIP * CPU_GROUP, int32), local(STRIP * CPU_GROUP, int32),
         local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32),
     )  # fmt: skip
-    best, rows = Best(local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32)), 0
+    start, has_last_row = strip_start(pairs, top), False
     for at in range(count):
-        _start_matrix(pairs, scoring, matrices, first + at, best, at)
-        rows = max(rows, pairs.queries.sequences.length[matrices.first + first + at])
-    own, words = matrix_of(pairs, matrices, first), matrices.words
-    for top in range(0, rows, STRIP):
-        start, has_last_row = strip_start(pairs, top), False
-        for at in range(count):
-            _start_strip(pairs, scoring, matrices.first + first + at, top, strip, at)
-            strip.corners[at] = (
-                words[own.origin + (start - 1) * own.step + at] if start else left_score(scoring, top)
-            )
-            has_last_row |= 0 <= strip.last_rows[at] < STRIP
-        for column in range(start, start + own.strip_width):
-            edge, out = (
-                words[own.origin + column * own.step :],
-                words[sources_word(own, top // STRIP, column - start) :],
-            )
-            letters = edge[2 * own.width * own.step :]
-            _fill_column(scoring, strip, count, edge, own.width * own.step, out, own.step)
+        _start_strip(pairs, scoring, first + at, top, strip, at)
+        strip.corners[at] = (
+            words[own.origin + (start - 1) * own.step + at] if start else left_score(scoring, top)
+        )
+        has_last_row |= 0 <= strip.last_rows[at] < STRIP
+    last_lane, apart, half = (1 << own.lane_bits) - 1, own.width * own.step, own.step << own.lane_bits
+    lane, out = top // STRIP & last_lane, sources_word(own, top // STRIP, 0, 0)
+    for done in range(-lane, own.strip_width + last_lane - lane):
+        if 0 <= done < own.strip_width:
+            edge, column = words[own.origin + (start + done) * own.step :], int32(start + done + 1)
+            _fill_column(scoring, strip, count, edge, apart, words[out + 2 * half * done :], half)
             if scoring.mode == LOCAL:
-                _note_best(strip, count, int32(top), int32(column + 1), best)
+                _note_best(strip, count, int32(top), column, best)
             if has_last_row:
-                _note_last_row(scoring, strip, count, int32(top), int32(column + 1), letters, best)
+                _note_last_row(scoring, strip, count, int32(top), column, edge[2 * apart :], best)
+        sync_lanes()
+
+
+@helper
+def fill_matrices(
+    pairs: Pairs,
+    scoring: Scoring,
+    matrices: Matrices,
+    first: int,
+    count: int,
+    lane: int,
+    found: Structs[Alignment],
+) -> None:
+    """One lane's strips, of so many pairs of one group. It finds where their best alignments end."""
+    best = Best(local(CPU_GROUP, int32), local(CPU_GROUP, int32), local(CPU_GROUP, int32))
     for at in range(count):
-        end = best.columns[at] + matrix_of(pairs, matrices, first + at).shift
-        found[first + at] = Alignment(score=best.scores[at], query_end=best.rows[at], candidate_end=end)
+        own, pair = matrix_of(pairs, matrices, first + at), matrices.first + first + at
+        _start_matrix(pairs, scoring, own, pair, lane, matrices.words)
+        _start_best(pairs, scoring, own, pair, lane, best, at)
+    sync_lanes()
+    own = matrix_of(pairs, matrices, first)
+    for done in range(matrices.rounds[first // matrices.group]):
+        top = STRIP * ((done << own.lane_bits) + lane)
+        _fill_strip(pairs, scoring, own, matrices.words, matrices.first + first, count, top, best)
+    # Of equal scores the upper strip's stands, as it would with one lane.
+    for turn in range(1 << own.lane_bits):
+        for at in range(count if turn == lane else 0):
+            kept, score, rows = found[first + at], best.scores[at], best.rows[at]
+            if turn == 0 or score > kept.score or (score == kept.score and rows < kept.query_end):
+                end = best.columns[at] + matrix_of(pairs, matrices, first + at).shift
+                found[first + at] = Alignment(score=score, query_end=rows, candidate_end=end)
+        sync_lanes()

@@ -17,7 +17,7 @@ from sortig.compute.kernel.structs import Structs
 from sortig.errors import SortigError
 from sortig.io.parser import UPPER, A
 from sortig.mapping.aligner import align
-from sortig.mapping.matrices import GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring
+from sortig.mapping.matrices import CPU_GROUP, GLOBAL, INFIX, LOCAL, Alignment, Masked, Pairs, Scoring
 from sortig.sequence.letters import as_bytes
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.packer import pack_characters
@@ -28,7 +28,7 @@ COLUMNS = ["score", "query_start", "query_end", "candidate_start", "candidate_en
 CIGAR_DTYPE = pd.StringDtype("python", np.nan)
 """pandas's `str`, which would copy every CIGAR again if PyArrow is installed."""
 MAX_SCORE, MAX_LENGTH, MAX_CELLS = 255, 10**6, 10**8
-WANTED_BYTES = {"cpu": 2**28, "gpu": 2**32, "auto": 2**32}
+CPU_BYTES, GPU_BYTES, GPU_PAIRS = 2**28, 2**32, 2048
 SMALL = 64
 JOINED_AT_ONCE = 256
 """So few sequences stay in the cache."""
@@ -68,9 +68,12 @@ def align_pairs(
             )
     scoring = Scoring(MODES[mode], end_bonus=0, **{name: int(value) for name, value in scores.items()})
     sides = _Side(queries, "queries"), _Side(candidates, "candidates")
-    _check_sizes(sides[0].lengths, sides[1].lengths)
+    cells = _checked_cells(sides[0].lengths, sides[1].lengths)
     with (engine or Engine(backend, gpu_memory=gpu_memory, threads=threads)).job("align_pairs") as own:
-        return own.run(lambda device: _align_all(device, sides, scoring), WANTED_BYTES[own.backend])
+        least, at_once = (GPU_BYTES, GPU_PAIRS) if own.usable_gpus() else (CPU_BYTES, CPU_GROUP * own.threads)
+        # A byte for each cell is a matrix and its margin.
+        wanted = max(least, min(cells.sum(), at_once * cells.max(initial=0)))
+        return own.run(lambda device: _align_all(device, sides, scoring), wanted)
 
 
 class _Side:
@@ -131,15 +134,17 @@ def _flag_non_letter(at: int, letters: U8, flags: U8) -> None:
     flags[at] = not below((letters[at] & UPPER | letters[at] & 0x80) - A, 26)
 
 
-def _check_sizes(queries: np.ndarray, candidates: np.ndarray) -> None:
+def _checked_cells(queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     if len(queries) != len(candidates):
         raise SortigError(f"there are {len(queries):,} queries but {len(candidates):,} candidates")
-    too_large = (queries * candidates > MAX_CELLS) | (queries > MAX_LENGTH) | (candidates > MAX_LENGTH)
+    cells = queries * candidates
+    too_large = (cells > MAX_CELLS) | (queries > MAX_LENGTH) | (candidates > MAX_LENGTH)
     for pair in np.flatnonzero(too_large):
         raise SortigError(
             f"pair {pair} has {queries[pair]:,} by {candidates[pair]:,} bases; the limits are "
             f"{MAX_LENGTH:,} for each, and {MAX_CELLS:,} for their product"
         )
+    return cells
 
 
 def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> pd.DataFrame:
