@@ -1,6 +1,6 @@
 """Aligns many pairs of sequences on a device: it fills their matrices, and traces them back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +49,15 @@ def _lane_bits(device: Device, pairs: Pairs) -> int:
     return max(lanes.bit_length() - 1, 0)
 
 
-def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool = False) -> Iterator[Aligned]:
-    """As many pairs at a time as there is room for."""
+def align(
+    device: Device,
+    pairs: Pairs,
+    scoring: Scoring,
+    *,
+    with_cigars: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Iterator[Aligned]:
+    """As many pairs at a time as there is room for. The host does `meanwhile` while a GPU aligns them."""
     count, lockstep = len(pairs.queries.sequences.length), device.lockstep
     lane_bits = _lane_bits(device, pairs)
     group = max(min(lockstep >> lane_bits if lockstep > 1 else CPU_GROUP, count), 1)
@@ -66,6 +73,7 @@ def align(device: Device, pairs: Pairs, scoring: Scoring, *, with_cigars: bool =
         sizes, cigars = device.empty(items, np.int64), device.empty(0, np.uint8)
         launched = items << lane_bits if lockstep > 1 else -(-items // group)
         device.run(align_group, launched, pairs, scoring, matrices, found, sizes)
+        meanwhile()
         if with_cigars:
             bounds, size = device.offsets(sizes)
             cigars = device.empty(size, np.uint8)

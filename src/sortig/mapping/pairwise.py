@@ -1,7 +1,6 @@
 """`sortig.align_pairs`: the batch aligner, for sequences in Python."""
 
-from collections.abc import Iterable, Iterator, Sized
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, Literal
@@ -9,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from sortig.compute.device.backlog import Backlog
 from sortig.compute.device.base import Device
 from sortig.compute.engine import Backend, Engine
 from sortig.compute.kernel.language import I32, I64, U8, U64, below, kernel, leading_zeros
@@ -21,6 +19,7 @@ from sortig.mapping.matrices import CPU_GROUP, GLOBAL, INFIX, LOCAL, Alignment, 
 from sortig.sequence.letters import as_bytes
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.packer import pack_characters
+from sortig.sequence.strings import Strings
 from sortig.sequence.views import Sequences, select
 
 MODES = {"global": GLOBAL, "local": LOCAL, "infix": INFIX}
@@ -30,8 +29,6 @@ CIGAR_DTYPE = pd.StringDtype("python", np.nan)
 MAX_SCORE, MAX_LENGTH, MAX_CELLS = 255, 10**6, 10**8
 CPU_BYTES, GPU_BYTES, GPU_PAIRS = 2**28, 2**32, 2048
 SMALL = 64
-JOINED_AT_ONCE = 256
-"""So few sequences stay in the cache."""
 BYTES_PER_LETTER, LETTERS_PER_PAIR = 8, 24
 
 
@@ -77,52 +74,31 @@ def align_pairs(
 
 
 class _Side:
-    """The queries or the candidates. Each pass of Python over them is slow, so there are only two."""
+    """The queries or the candidates."""
 
     def __init__(self, sequences: Iterable[str | bytes], name: str) -> None:
         if isinstance(sequences, str | bytes):
             raise SortigError(f"{name} must be a list of sequences, not one sequence")
-        self._name, self._sequences = name, sequences if isinstance(sequences, list) else list(sequences)
+        self._name, sequences = name, sequences if isinstance(sequences, list) else list(sequences)
         try:
-            self.lengths = np.fromiter(map(len, self._sequences), np.int64, len(self._sequences))
-        except TypeError:
-            raise self._refusal(next(own for own in self._sequences if not isinstance(own, Sized))) from None
-        # Joining checks each one's type, but may never reach an empty one.
-        for number in np.flatnonzero(self.lengths == 0):
-            self._as_bytes(self._sequences[number])
+            self._strings = Strings(sequences)
+        except (TypeError, UnicodeError):
+            self._strings = Strings(list(map(self._as_text, sequences)))
+        self.lengths = self._strings.sizes
 
-    def _refusal(self, value: object) -> SortigError:
-        return SortigError(f"{self._name}: holds {value!r:.40}, which is no sequence")
-
-    def _as_bytes(self, sequence: Any) -> bytes:
+    def _as_text(self, sequence: Any) -> str:
         if not (isinstance(sequence, str) or hasattr(sequence, "__bytes__")):
-            raise self._refusal(sequence)
-        return as_bytes(sequence)
-
-    def _joined(self, first: int, end: int) -> bytes:
-        some: list[Any] = self._sequences[first:end]
-        try:
-            return as_bytes("".join(some))
-        except TypeError:
-            return b"".join(map(self._as_bytes, some))
+            raise SortigError(f"{self._name}: holds {sequence!r:.40}, which is no sequence")
+        return as_bytes(sequence).decode("latin-1")
 
     def upload(self, device: Device, part: slice) -> Masked:
         lengths = device.upload(self.lengths[part].astype(np.int32))
         starts, size = device.offsets(lengths)
         characters = device.zeros(8 * (size // 64 + SPARE_WORDS), np.uint64)
-        letters, bounds = characters.view(np.uint8)[:size], device.download(starts)
-
-        def join(at: int, piece: np.ndarray) -> None:
-            first, end = int(bounds.searchsorted(at, "right")) - 1, int(bounds.searchsorted(at + len(piece)))
-            out, skipped = piece.data, at - int(bounds[first])
-            for own in range(part.start + first, part.start + end, JOINED_AT_ONCE):
-                text = memoryview(self._joined(own, min(own + JOINED_AT_ONCE, part.start + end)))
-                text = text[skipped : skipped + len(out)]
-                out[: len(text)], out, skipped = text, out[len(text) :], 0
-
-        device.fill(letters, join)
-        if len(wrong := device.flagged(_flag_non_letter, len(letters), letters)):
-            number = part.start + bounds.searchsorted(device.item(wrong, 0), "right") - 1
+        letters, offset = characters.view(np.uint8)[:size], self._strings.bounds[part.start]
+        device.fill(letters, lambda at, piece: self._strings.read_into(offset + at, piece))
+        if len(wrong := device.flagged(_flag_non_letter, size, letters)):
+            number = self._strings.owner(offset + device.item(wrong, 0))
             raise SortigError(f"{self._name}[{number}]: holds a character that is not a letter")
         text, other = pack_characters(device, characters)
         return Masked(Sequences(text, starts[: len(lengths)], lengths), other)
@@ -152,23 +128,25 @@ def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> 
     table, cigars = np.empty((len(COLUMNS), count), np.int64), np.empty(count, object)
     letters, _ = device.offsets(device.upload(sides[0].lengths + sides[1].lengths + LETTERS_PER_PAIR))
 
-    def keep_cigars(numbers: np.ndarray, lines: np.ndarray) -> None:
-        cigars[numbers] = np.fromiter(str(lines.data, "ascii").split("\n"), object, len(numbers))
+    waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
-    # The host makes strings while the device aligns the next pairs.
-    with Backlog() as backlog:
-        for part, _ in device.slices_by(letters, BYTES_PER_LETTER):
-            queries, candidates = (side.upload(device, part) for side in sides)
-            size = part.stop - part.start
-            columns = device.empty(len(COLUMNS) * size, np.int64)
-            for chosen, pairs in _by_size(device, queries, candidates):
-                for aligned in align(device, pairs, scoring, with_cigars=True):
-                    numbers = chosen[aligned.pairs]
-                    device.run(_tabulate, len(numbers), numbers, aligned.alignments, size, columns)
-                    found = part.start + device.download(numbers), device.download(aligned.cigars)
-                    backlog.add(device, partial(keep_cigars, *found))
-            for at, column in enumerate(table):
-                device.download_into(columns[at * size : (at + 1) * size], column[part])
+    def keep_cigars() -> None:
+        while waiting:
+            numbers, lines = waiting.pop()
+            cigars[numbers] = np.fromiter(str(lines.data, "ascii").split("\n"), object, len(numbers))
+
+    for part, _ in device.slices_by(letters, BYTES_PER_LETTER):
+        queries, candidates = (side.upload(device, part) for side in sides)
+        size = part.stop - part.start
+        columns = device.empty(len(COLUMNS) * size, np.int64)
+        for chosen, pairs in _by_size(device, queries, candidates):
+            for aligned in align(device, pairs, scoring, with_cigars=True, meanwhile=keep_cigars):
+                numbers = chosen[aligned.pairs]
+                device.run(_tabulate, len(numbers), numbers, aligned.alignments, size, columns)
+                waiting.append((part.start + device.download(numbers), device.download(aligned.cigars)))
+        for at, column in enumerate(table):
+            device.download_into(columns[at * size : (at + 1) * size], column[part])
+    keep_cigars()
     return pd.DataFrame(
         dict(zip(COLUMNS, table, strict=True)) | {"cigar": pd.array(cigars, CIGAR_DTYPE, copy=False)},
         copy=False,

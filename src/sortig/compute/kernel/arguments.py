@@ -66,26 +66,31 @@ def flatten(kernel: Kernel, args: tuple[Any, ...], address: Callable[[Any], int]
     """Check the arguments. `address` refuses an array that is not flat or not in the backend's memory."""
     words: list[int] = []
     dtypes: list[np.dtype] = []
-
-    def add(fields: tuple[Parameter, ...], values: tuple[Any, ...]) -> None:
-        if len(values) != len(fields):
-            raise TypeError(f"{kernel.name}: {len(values)} values for {[field.name for field in fields]}")
-        for field, value in zip(fields, values, strict=True):
-            if field.record:
-                if not isinstance(value, field.record):
-                    raise TypeError(f"{kernel.name}: {field.name} is no {field.record.__name__}")
-                add(field.fields or (), value)
-            elif not field.dtypes:
-                words.append(wrapped(int(value) if isinstance(value, np.bool_) else value.__index__()))
-            else:
-                array = _struct_words(kernel, field, field.struct, value) if field.struct else value
-                if array.dtype not in field.dtypes:
-                    raise TypeError(f"{kernel.name}: {field.name} is {array.dtype}, not {field.dtypes[0]}")
-                words.extend((address(array), len(array)))
-                dtypes.append(array.dtype)
-
-    add(signature(kernel).fields or (), args)
+    for field, value in _leaves(kernel, signature(kernel).fields or (), args):
+        if field.dtypes:
+            array = _struct_words(kernel, field, field.struct, value) if field.struct else value
+            if array.dtype not in field.dtypes:
+                raise TypeError(f"{kernel.name}: {field.name} is {array.dtype}, not {field.dtypes[0]}")
+            words.extend((address(array), len(array)))
+            dtypes.append(array.dtype)
+        else:
+            words.append(wrapped(int(value) if isinstance(value, np.bool_) else value.__index__()))
     return words, tuple(dtypes)
+
+
+def _leaves(
+    kernel: Kernel, fields: tuple[Parameter, ...], values: tuple[Any, ...]
+) -> Iterator[tuple[Parameter, Any]]:
+    """The ints and the arrays, with those of the records."""
+    if len(values) != len(fields):
+        raise TypeError(f"{kernel.name}: {len(values)} values for {[field.name for field in fields]}")
+    for field, value in zip(fields, values, strict=True):
+        if not field.record:
+            yield field, value
+        elif isinstance(value, field.record):
+            yield from _leaves(kernel, field.fields or (), value)
+        else:
+            raise TypeError(f"{kernel.name}: {field.name} is no {field.record.__name__}")
 
 
 def _struct_words(kernel: Kernel, field: Parameter, struct: type[Struct], value: Any) -> Any:

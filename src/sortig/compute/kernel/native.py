@@ -11,7 +11,7 @@ import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
-from sortig.compute.cache import cached
+from sortig.compute.cache import cached, digest
 from sortig.compute.kernel.arguments import Dtypes, flatten
 from sortig.compute.kernel.language import Kernel
 from sortig.compute.kernel.llvm_source import LlvmSource
@@ -108,6 +108,17 @@ def object_code(kernel: Kernel, dtypes: Dtypes) -> tuple[str, bytes]:
 
 
 def _load(kernel: Kernel, dtypes: Dtypes) -> Callable[[Any], int]:
-    name, code = object_code(kernel, dtypes)
+    return ENTRY(_link(*object_code(kernel, dtypes)))
+
+
+def _link(name: str, code: bytes) -> int:
     _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-    return ENTRY(_engine().get_function_address(name))
+    return _engine().get_function_address(name)
+
+
+@cache
+def function_address(name: str, text: str) -> int:
+    """Of a function that is written in LLVM's own language."""
+    with _llvm_lock:
+        entry = f"{name}_{digest(text, _host(), llvmlite.__version__)}.o"
+        return _link(name, cached(entry, lambda: _compile(text)))
