@@ -1,6 +1,7 @@
 """`Strings` against `str.join`."""
 
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -31,3 +32,14 @@ def test_any_stretch_is_that_of_the_joined_strings(seed):
 def test_what_has_no_text_is_refused(wrong, error):
     with pytest.raises(error):
         Strings(["A", wrong, "C"])
+
+
+def test_each_string_is_kept_alive_and_then_let_go():
+    string = str(random.Random(1).random())
+    before = sys.getrefcount(string)
+    strings = Strings([string] * 5)
+    assert sys.getrefcount(string) == before + 5
+    del strings
+    with pytest.raises(TypeError):
+        Strings([string, None, string])
+    assert sys.getrefcount(string) == before

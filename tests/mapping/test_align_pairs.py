@@ -109,6 +109,13 @@ def test_a_cigar_may_have_a_gap_beside_every_base_of_the_candidate(engine, bases
     assert table["cigar"].tolist() == ["1I1=" * bases + "1I"]
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(10**6, 3), (3, 10**6)])
+def test_pairs_at_the_limit_of_length_need_no_second_try(engine, caplog, rows, columns):
+    table = sortig.align_pairs(["A" * rows] * 17, ["A" * columns] * 17, backend=engine.backend)
+    assert set(table["score"]) == {2 * min(rows, columns) - 4 - 2 * abs(rows - columns)}
+    assert "going on" not in caplog.text
+
+
 def test_columns_and_the_forms_of_a_sequence():
     table = sortig.align_pairs(["acgu", b"ACGT", Seq("ACGT")], iter(["TTACGTT"] * 3), "infix", backend="cpu")
     row = {

@@ -12,6 +12,8 @@ from sortig.mapping.cigars import align_group, write_cigar
 from sortig.mapping.matrices import CPU_GROUP, STRIP, Alignment, Matrices, Pairs, Scoring, strip_width
 
 CELLS_PER_BYTE = 2
+WARPS_PER_SCHEDULER = 6
+"""Of a device's `lane_groups`."""
 RESULT_WORDS = 2 * len(Alignment.FIELDS) + 4
 """Counted with a matrix, for its alignment and its CIGAR's place."""
 
@@ -39,14 +41,20 @@ class Aligned(NamedTuple):
 
 
 def _lane_bits(device: Device, pairs: Pairs) -> int:
-    """As many lanes share a pair as it takes to fill the device, if it has a strip for each."""
+    """More lanes to a pair fill the device better, but idle in its last round and at each round's ends."""
     if device.lockstep == 1 or len(pairs.diagonals):
         return 0
     rows, columns = (device.maximum(side.sequences.length) for side in (pairs.queries, pairs.candidates))
     fitting = CELLS_PER_BYTE * device.room() // max(rows * columns, 1)
     at_once = min(len(pairs.queries.sequences.length), fitting)
-    lanes = min(device.lane_groups * device.lockstep // max(at_once, 1), rows // STRIP, device.lockstep)
-    return max(lanes.bit_length() - 1, 0)
+    # A step takes the time of its lanes, and of one more warp for each scheduler, which waits for memory.
+    waiting = device.lane_groups * device.lockstep // WARPS_PER_SCHEDULER
+
+    def time(bits: int) -> int:
+        steps = -(-rows // (STRIP << bits)) * (columns + (1 << bits))
+        return steps * ((at_once << bits) + waiting)
+
+    return min(range(device.lockstep.bit_length()), key=time)
 
 
 def align(

@@ -29,7 +29,7 @@ CIGAR_DTYPE = pd.StringDtype("python", np.nan)
 MAX_SCORE, MAX_LENGTH, MAX_CELLS = 255, 10**6, 10**8
 CPU_BYTES, GPU_BYTES, GPU_PAIRS = 2**28, 2**32, 2048
 SMALL = 64
-BYTES_PER_LETTER, LETTERS_PER_PAIR = 8, 24
+BYTES_PER_LETTER, LETTERS_PER_PAIR, BYTES_PER_COLUMN = 8, 24, 48
 
 
 def align_pairs(
@@ -65,12 +65,9 @@ def align_pairs(
             )
     scoring = Scoring(MODES[mode], end_bonus=0, **{name: int(value) for name, value in scores.items()})
     sides = _Side(queries, "queries"), _Side(candidates, "candidates")
-    cells = _checked_cells(sides[0].lengths, sides[1].lengths)
+    _check_sizes(sides[0].lengths, sides[1].lengths)
     with (engine or Engine(backend, gpu_memory=gpu_memory, threads=threads)).job("align_pairs") as own:
-        least, at_once = (GPU_BYTES, GPU_PAIRS) if own.usable_gpus() else (CPU_BYTES, CPU_GROUP * own.threads)
-        # A byte for each cell is a matrix and its margin.
-        wanted = max(least, min(cells.sum(), at_once * cells.max(initial=0)))
-        return own.run(lambda device: _align_all(device, sides, scoring), wanted)
+        return own.run(lambda device: _align_all(device, sides, scoring), _wanted_bytes(own, sides))
 
 
 class _Side:
@@ -110,17 +107,24 @@ def _flag_non_letter(at: int, letters: U8, flags: U8) -> None:
     flags[at] = not below((letters[at] & UPPER | letters[at] & 0x80) - A, 26)
 
 
-def _checked_cells(queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+def _check_sizes(queries: np.ndarray, candidates: np.ndarray) -> None:
     if len(queries) != len(candidates):
         raise SortigError(f"there are {len(queries):,} queries but {len(candidates):,} candidates")
-    cells = queries * candidates
-    too_large = (cells > MAX_CELLS) | (queries > MAX_LENGTH) | (candidates > MAX_LENGTH)
+    too_large = (queries * candidates > MAX_CELLS) | (queries > MAX_LENGTH) | (candidates > MAX_LENGTH)
     for pair in np.flatnonzero(too_large):
         raise SortigError(
             f"pair {pair} has {queries[pair]:,} by {candidates[pair]:,} bases; the limits are "
             f"{MAX_LENGTH:,} for each, and {MAX_CELLS:,} for their product"
         )
-    return cells
+
+
+def _wanted_bytes(engine: Engine, sides: tuple[_Side, _Side]) -> int:
+    """Enough matrices to keep the device busy. A byte for each cell is a matrix and its margin."""
+    least, at_once = (
+        (GPU_BYTES, GPU_PAIRS) if engine.usable_gpus() else (CPU_BYTES, CPU_GROUP * engine.threads)
+    )
+    sizes = (sides[0].lengths + BYTES_PER_COLUMN) * sides[1].lengths
+    return max(least, min(sizes.sum(), at_once * sizes.max(initial=0)))
 
 
 def _align_all(device: Device, sides: tuple[_Side, _Side], scoring: Scoring) -> pd.DataFrame:

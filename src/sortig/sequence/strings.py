@@ -4,23 +4,30 @@ The two loops are LLVM text, since a kernel can neither call Python's C API nor 
 """
 
 import ctypes
-from collections.abc import Collection
+from collections.abc import Sequence
 
 import numpy as np
 
 from sortig.compute.kernel.native import function_address
 
 LOCATE = """
-define void @locate_strings(ptr %text_of, i64 %count, ptr %items, ptr %texts, ptr %sizes) {
+define void @locate_strings(ptr %item_of, ptr %release, ptr %text_of,
+                            ptr %list, i64 %count, ptr %kept, ptr %texts, ptr %sizes) {
 entry:
   br label %test
 test:
   %at = phi i64 [0, %entry], [%next, %body]
   %more = icmp slt i64 %at, %count
-  br i1 %more, label %body, label %done
+  br i1 %more, label %fetch, label %done
+fetch:
+  %item = call ptr %item_of(ptr %list, i64 %at)
+  %gone = icmp eq ptr %item, null
+  br i1 %gone, label %done, label %body
 body:
-  %item_at = getelementptr ptr, ptr %items, i64 %at
-  %item = load ptr, ptr %item_at
+  %kept_at = getelementptr ptr, ptr %kept, i64 %at
+  %none = load ptr, ptr %kept_at
+  call void %release(ptr %none)
+  store ptr %item, ptr %kept_at
   %size_at = getelementptr i64, ptr %sizes, i64 %at
   %text = call ptr %text_of(ptr %item, ptr %size_at)
   %text_at = getelementptr ptr, ptr %texts, i64 %at
@@ -57,21 +64,28 @@ done:
 """
 POINTER, COUNT = ctypes.c_void_p, ctypes.c_int64
 # A PYFUNCTYPE keeps the GIL, and raises the error that the C API has set. A CFUNCTYPE releases the GIL.
-Locate = ctypes.PYFUNCTYPE(None, POINTER, COUNT, POINTER, POINTER, POINTER)
+Locate = ctypes.PYFUNCTYPE(
+    None, POINTER, POINTER, POINTER, ctypes.py_object, COUNT, POINTER, POINTER, POINTER
+)
 Join = ctypes.CFUNCTYPE(None, COUNT, POINTER, POINTER, POINTER)
 
 
 class Strings:
     """Their UTF-8, end to end."""
 
-    def __init__(self, strings: Collection[object]) -> None:
+    def __init__(self, strings: Sequence[object]) -> None:
         """Raises a TypeError or a UnicodeError unless each is a `str` with UTF-8."""
-        # An address holds for as long as its string lives. The garbage collector would walk a tuple.
-        self._strings = np.fromiter(strings, object, len(strings))
-        self._texts, self.sizes = np.empty((2, len(self._strings)), np.int64)
-        arrays = (own.ctypes.data for own in (self._strings, self._texts, self.sizes))
+        # The loop puts a reference to each string here, since an address holds only while its string lives.
+        self._kept = np.empty(len(strings), object)
+        self._texts, self.sizes = np.empty((2, len(self._kept)), np.int64)
+        api = (
+            ctypes.pythonapi.PySequence_GetItem,
+            ctypes.pythonapi.Py_DecRef,
+            ctypes.pythonapi.PyUnicode_AsUTF8AndSize,
+        )
+        arrays = (own.ctypes.data for own in (self._kept, self._texts, self.sizes))
         locate = Locate(function_address("locate_strings", LOCATE))
-        locate(ctypes.pythonapi.PyUnicode_AsUTF8AndSize, len(self.sizes), *arrays)
+        locate(*api, strings, len(self.sizes), *arrays)
         self._join = Join(function_address("join_strings", JOIN))
         self.bounds = np.zeros(len(self.sizes) + 1, np.int64)
         np.cumsum(self.sizes, out=self.bounds[1:])
