@@ -14,10 +14,9 @@ import numpy as np
 
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, atomic_add, helper, kernel, popcount
-from sortig.mapping.libraries import Library, RecordBatch, sample_records
+from sortig.mapping.libraries import Library, ReadBases, RecordBatch, sample_records
 from sortig.sequence.cursors import differing, mismatches, reverse_cursor
 from sortig.sequence.packed import top_bases, word_at
-from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences
 
 COMMON_ADAPTERS = (
@@ -116,7 +115,7 @@ def upload_adapters(device: Device, sequences: list[str], least_bases: int) -> A
 
 
 def choose_adapters(
-    device: Device, dataset: Pooled, library: Library, *, trim: bool
+    device: Device, dataset: ReadBases, library: Library, *, trim: bool
 ) -> tuple[Adapters, dict[str, float]]:
     """Those to cut from the library's reads, and those that it has."""
     shares = detect_adapters(device, dataset, library)
@@ -126,7 +125,7 @@ def choose_adapters(
     return upload_adapters(device, list(shares) if trim else [], least_bases), shares
 
 
-def detect_adapters(device: Device, dataset: Pooled, library: Library) -> dict[str, float]:
+def detect_adapters(device: Device, dataset: ReadBases, library: Library) -> dict[str, float]:
     """The adapters in a sample of the library, commonest first, each with the share of reads that have it."""
     candidates = list(COMMON_ADAPTERS)
     for learnt in _learn_adapters(device, dataset, library) if library.paired else []:
@@ -140,7 +139,7 @@ def detect_adapters(device: Device, dataset: Pooled, library: Library) -> dict[s
     return {adapter: count / reads for adapter, count in found.most_common(MOST_ADAPTERS)}
 
 
-def _learn_adapters(device: Device, dataset: Pooled, library: Library) -> list[str]:
+def _learn_adapters(device: Device, dataset: ReadBases, library: Library) -> list[str]:
     """What many overlapping mates read after inserts of different sizes. A tandem repeat is no adapter."""
     tails, inserts = [np.empty((0, 2), np.uint64)], [np.empty(0, np.int32)]
     for batch in sample_records(device, dataset, library):

@@ -18,11 +18,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I64, U64, atomic_add, helper, kernel, lsr, popcount
 from sortig.mapping.adapters import Adapters, choose_adapters, differing_bases, find_adapter, mates_overlap
-from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.mapping.libraries import Library, ReadBases, RecordBatch, load_records
 from sortig.sequence.cursors import LOW_BIT_OF_EACH_BASE, read_base, read_word, reverse_cursor
 from sortig.sequence.exclusions import MAX_LENGTH, Exclusions, stretch_of
 from sortig.sequence.packed import base_at, reverse_complement, top_bases
-from sortig.sequence.pool import Pooled
 
 G = 2
 LEAST_POLY_G = 10
@@ -133,7 +132,7 @@ def trim_single(read: int, batch: RecordBatch, adapters: Adapters, trim: bool, c
 
 
 def trim_reads(
-    device: Device, dataset: Pooled, libraries: list[Library], *, trim: bool, only_tails: bool = False
+    device: Device, dataset: ReadBases, libraries: list[Library], *, trim: bool, only_tails: bool = False
 ) -> Trimming:
     """Without `trim`, only fold-backs and records that are too long are left out.
 

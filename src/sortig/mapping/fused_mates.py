@@ -14,11 +14,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.device.rows import Rows, downloaded_rows, new_row, set_cell
 from sortig.compute.kernel.language import kernel
-from sortig.mapping.libraries import Library, sample_records
+from sortig.mapping.libraries import Library, ReadBases, sample_records
 from sortig.mapping.long_reads import MAX_READ_LENGTH, RECORDS_AT_ONCE
 from sortig.mapping.seeds import SeedShape, seed_at
 from sortig.sequence.exclusions import LENGTH_BITS
-from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences
 
 K, SAMPLING = 21, 15
@@ -42,7 +41,7 @@ def list_kmers(item: int, found: Rows, first: int, reads: Sequences) -> None:
             set_cell(found, new_row(found), 0, code & ~OFFSET_MASK | offset)
 
 
-def unfused(device: Device, dataset: Pooled, library: Library) -> Library:
+def unfused(device: Device, dataset: ReadBases, library: Library) -> Library:
     """The library itself, or one of pairs if its records are fused mates."""
     if library.paired or library.longest < 2 * LEAST_MATE or not library.count:
         return library

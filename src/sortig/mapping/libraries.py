@@ -11,12 +11,15 @@ from sortig.compute.kernel.language import I64, U64, kernel
 from sortig.compute.telemetry import Recorder
 from sortig.io.records import Records
 from sortig.mapping.long_reads import MAX_READ_LENGTH, long_records, refuse_long_reads
+from sortig.sequence.dataset import Dataset
 from sortig.sequence.exclusions import NO_EXCLUSIONS, Exclusions
 from sortig.sequence.packed import SPARE_WORDS
 from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, join, views
 
 SAMPLE_PARTS, SAMPLE_BASES = 8, 1 << 21
+UPLOADED_SHARE = 3
+"""A dataset stays on the device if it takes no more than this part of the room."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,29 @@ class RecordBatch(NamedTuple):
     """For each file, what turns a position in the text into one in the dataset."""
 
 
+class Uploaded(NamedTuple):
+    """A dataset's bases, its mask of non-bases, and the bounds of each file's records, on the device."""
+
+    bases: U64
+    other: U64
+    bounds: dict[Records, I64]
+
+
+ReadBases = Pooled | Uploaded
+
+
+def upload_if_room(device: Device, dataset: Dataset) -> ReadBases:
+    """For several passes over the reads, each of which would otherwise upload them."""
+    packed, has_non_bases = dataset.packed, any(file.skipped_bases for file in dataset.files)
+    if packed.bases.nbytes + packed.other.nbytes + 8 * dataset.count > device.room() // UPLOADED_SHARE:
+        return packed
+    other = device.upload(packed.other) if has_non_bases else device.zeros(len(packed.other), np.uint64)
+    # Joining the last bound on the host would copy them all.
+    parts = {file: (file.bounds(0, file.count - 1), np.array([file.bases])) for file in dataset.files}
+    bounds = {file: device.concatenate(list(map(device.upload, own))) for file, own in parts.items()}
+    return Uploaded(device.upload(packed.bases), other, bounds)
+
+
 def open_libraries(
     dataset: Pooled, files: list[Records], recorder: Recorder, *, product: str
 ) -> list[Library]:
@@ -109,19 +135,25 @@ def view_records(record: int, bounds: I64, shift: int, fused_at: int, reads: Seq
 
 
 def load_records(
-    device: Device, dataset: Pooled, library: Library, part: range, excluded: Exclusions = NO_EXCLUSIONS
+    device: Device, dataset: ReadBases, library: Library, part: range, excluded: Exclusions = NO_EXCLUSIONS
 ) -> RecordBatch:
+    def on_device(words: U64) -> U64:
+        return words if isinstance(dataset, Uploaded) else device.upload(words)
+
     views_by_file, masks, shifts = [], list[U64](), []
     for file, start in zip(library.files, library.starts, strict=True):
-        bounds = file.bounds(part.start, len(part))
-        first, end = (start + int(bounds[0])) // 64, -(-(start + int(bounds[-1])) // 64)
+        if isinstance(dataset, Uploaded):
+            bounds = dataset.bounds[file][part.start : part.stop + 1]
+        else:
+            bounds = device.upload(file.bounds(part.start, len(part)))
+        first, end = (start + device.item(bounds, 0)) // 64, -(-(start + device.item(bounds, -1)) // 64)
         own = views(
-            device, device.upload(dataset.bases[2 * first : 2 * end]), len(part) * library.reads_per_record
+            device, on_device(dataset.bases[2 * first : 2 * end]), len(part) * library.reads_per_record
         )
-        device.run(view_records, len(part), device.upload(bounds), start - 64 * first, library.fused_at, own)
+        device.run(view_records, len(part), bounds, start - 64 * first, library.fused_at, own)
         views_by_file.append(own)
         shifts.append(64 * (first - sum(map(len, masks))))
-        masks.append(excluded.added_to(device, device.upload(dataset.other[first:end]), first))
+        masks.append(excluded.added_to(device, on_device(dataset.other[first:end]), first))
     records = join(device, [*views_by_file, views(device, device.zeros(SPARE_WORDS, np.uint64), 0)])
     pairs = len(records.length) // 2 if library.paired else 0
     stride, gap = (1, pairs) if len(library.files) == 2 else (2, 1)
@@ -129,7 +161,7 @@ def load_records(
     return RecordBatch(records, other, pairs, stride, gap, device.upload(np.array(shifts)))
 
 
-def sample_records(device: Device, dataset: Pooled, library: Library) -> Iterator[RecordBatch]:
+def sample_records(device: Device, dataset: ReadBases, library: Library) -> Iterator[RecordBatch]:
     """Evenly spaced parts of the library, which are the same in any memory."""
     parts = list(library.parts(SAMPLE_BASES))
     for at in sorted({len(parts) * part // SAMPLE_PARTS for part in range(SAMPLE_PARTS) if parts}):

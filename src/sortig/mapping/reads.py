@@ -8,11 +8,10 @@ import numpy as np
 from sortig.compute.device.base import Device
 from sortig.compute.kernel.language import I32, I64, U64, helper, kernel
 from sortig.io.buckets import BucketStore
-from sortig.mapping.libraries import Library, RecordBatch, load_records
+from sortig.mapping.libraries import Library, ReadBases, RecordBatch, load_records
 from sortig.sequence.bits import next_bit
 from sortig.sequence.cursors import canonical, hash_of
 from sortig.sequence.exclusions import Exclusions
-from sortig.sequence.pool import Pooled
 from sortig.sequence.views import Sequences, views
 
 MIN_PIECE = 11
@@ -81,7 +80,12 @@ class Reads:
     """The batches, to go through many times. As many as fit stay on the device; the rest go to disk."""
 
     def __init__(
-        self, device: Device, dataset: Pooled, libraries: list[Library], excluded: Exclusions, reserved: int
+        self,
+        device: Device,
+        dataset: ReadBases,
+        libraries: list[Library],
+        excluded: Exclusions,
+        reserved: int,
     ) -> None:
         """`reserved` bytes of what is free now are left to later stages."""
         self.libraries, self._device = libraries, device

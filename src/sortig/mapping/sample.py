@@ -10,7 +10,7 @@ from sortig.mapping.artifacts import trim_reads
 from sortig.mapping.bam_file import BamFile, contig_names
 from sortig.mapping.depth import Depths, measure_depth
 from sortig.mapping.fused_mates import unfused
-from sortig.mapping.libraries import Library, open_libraries
+from sortig.mapping.libraries import Library, open_libraries, upload_if_room
 from sortig.mapping.mapper import MappedReads, index_target
 from sortig.mapping.matrices import Masked
 from sortig.mapping.reads import Reads
@@ -73,8 +73,9 @@ def _map(
     """Each record's depth, and how many reads map."""
     recorder, sample = device.recorder, dataset.packed
     with recorder.stage("trim", items=sample.size):
-        libraries = [unfused(device, sample, library) for library in libraries]
-        excluded = trim_reads(device, sample, libraries, trim=trim).excluded
+        bases = upload_if_room(device, dataset)
+        libraries = [unfused(device, bases, library) for library in libraries]
+        excluded = trim_reads(device, bases, libraries, trim=trim).excluded
     with recorder.stage("target", items=target.packed.size):
         starts, lengths = target.bounds[:-1], np.diff(target.bounds).astype(np.int32)
         records = Sequences(*map(device.upload, (target.packed.bases, starts, lengths)))
@@ -82,7 +83,8 @@ def _map(
         other = device.upload(target.packed.other[: None if has_non_bases else 0])
     with recorder.stage("reads", items=sample.size):
         reserved = SEED_BYTES_PER_BASE * target.packed.size + (device.room() // 2 if bam_folder else 0)
-        reads = Reads(device, sample, libraries, excluded, reserved)
+        reads = Reads(device, bases, libraries, excluded, reserved)
+        del bases
     with recorder.stage("map", items=reads.count):
         index = index_target(device, records, reads)
         bam = (
