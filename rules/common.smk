@@ -63,14 +63,25 @@ def of_shards(job, pattern, least=1):
     return paths
 
 
-def sequence_file(wildcards):
+def paths_of(files):
     """Snakemake would read wildcards in a path with braces, so it is not told of one."""
-    path = ENTRIES[wildcards.dataset].files[int(wildcards.file)].path
-    return [] if SNAKEMAKE_PLACEHOLDER.search(path) else [path]
+    return [file.path for file in files if not SNAKEMAKE_PLACEHOLDER.search(file.path)]
+
+
+def sequence_file(wildcards):
+    return paths_of([ENTRIES[wildcards.dataset].files[int(wildcards.file)]])
+
+
+def has_ingest(wildcards):
+    return RUN.currency.has_ingest(RUN.result("compress", wildcards))
+
+
+def files_for_gpu(wildcards):
+    return [] if has_ingest(wildcards) else paths_of(ENTRIES[wildcards.dataset].files)
 
 
 def streams(wildcards):
-    files = range(len(ENTRIES[wildcards.dataset].files))
+    files = range(len(ENTRIES[wildcards.dataset].files)) if has_ingest(wildcards) else []
     return [RUN.config.tmpdir / wildcards.dataset / "streams" / str(file) for file in files]
 
 

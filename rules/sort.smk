@@ -30,9 +30,9 @@ rule ingest:
 
 
 rule compress:
-    """Pack a dataset's streams at two bits a base."""
+    """Pack a dataset's streams at two bits a base. A GPU reads large FASTQ files here, with no `ingest`."""
     input:
-        with_recipe("compress", streams=streams, hosts=host_tables),
+        with_recipe("compress", streams=streams, sequences=files_for_gpu, hosts=host_tables),
     output:
         reference=directory(TMP / "reference"),
         records=directory(TMP / "records"),

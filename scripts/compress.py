@@ -5,11 +5,13 @@ from sortig.workflow.job import running
 with running(snakemake) as job:
     entry, streams, dataset = job.result.entry, job.folders("streams", "stream"), None
     how = pipelines.Packing(entry.keeps, job.folders("hosts", "host"), entry.may_be_blank, may_be_held=False)
-    if not all("input" in stream.facts for stream in streams):
+    if not streams:
+        job.forget(job.result.jobs(shards=1)[:-1])
         dataset = pipelines.pack_files(entry.name, entry.files, job.engine, how)
         streams = [] if dataset else pipelines.ingest_all(entry.files, job.engine, how)
     dataset = dataset or pipelines.pack_streams(entry.name, entry.files, streams, job.engine, how)
     if entry.needs_short_reads:
         refuse_long_reads(dataset.files, "depth")
+    dataset.summary["ingested"] = bool(job.paths("streams"))
     job.publish(dataset)
     job.discard(job.paths("streams"))

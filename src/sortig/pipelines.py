@@ -11,8 +11,8 @@ from sortig.config.sizing import guess_bases, local_shards, repays_gpu_reading
 from sortig.counts.output import CountsOutput, merge_counts
 from sortig.index.output import IndexOutput, merge_index
 from sortig.io.folders import Folder
-from sortig.io.inputs import InputFile, Keeps, is_pipe
-from sortig.io.streams import ingest, is_fastq
+from sortig.io.inputs import InputFile, Keeps, is_fastq, is_pipe
+from sortig.io.streams import ingest
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import check_records, compress
 from sortig.sort.plan import plan_blocks

@@ -6,7 +6,18 @@ import sys
 
 import pytest
 from dna import random_bases
-from runs import A, configure, execute, fails_plainly, naive_counts, passes, report, snakemake, stored_counts
+from runs import (
+    A,
+    configure,
+    execute,
+    fails_plainly,
+    jobs,
+    naive_counts,
+    passes,
+    report,
+    snakemake,
+    stored_counts,
+)
 
 from sortig import open_index
 
@@ -33,7 +44,7 @@ def stages(folder, name, outdir="results"):
     return {row["stage"] for row in report(folder, "timings", outdir) if row["dataset"] == name}
 
 
-def test_ingest_leaves_the_file_to_compress_and_the_cpu_reads_what_the_device_does_not(tmp_path, env):
+def test_compress_reads_the_file_and_the_cpu_reads_what_the_device_does_not(tmp_path, env):
     (tmp_path / "crlf.fq").write_text(FASTQ, newline="\r\n")
     (tmp_path / "cut.fq.gz").write_bytes((tmp_path / "a.fq.gz").read_bytes()[:-20])
     datasets = {name.partition(".")[0]: {"files": name} for name in ("a.fq.gz", "crlf.fq", "cut.fq.gz")}
@@ -42,6 +53,27 @@ def test_ingest_leaves_the_file_to_compress_and_the_cpu_reads_what_the_device_do
     assert "compress/inflate" in stages(tmp_path, "a") and "parse" not in stages(tmp_path, "a")
     for name in "a", "crlf":
         assert stored_counts(tmp_path / "results" / name, 15) == naive_counts(15, *READS)
+
+
+def test_ingest_runs_only_if_it_is_named_and_other_hardware_reruns_nothing(tmp_path, env):
+    def rules(*arguments, env=env):
+        run = snakemake(tmp_path, "--workflow-profile", "none", "--scheduler", "greedy", *arguments, env=env)
+        return {rule for rule, _ in jobs(passes(run))} & {"ingest", "compress"}
+
+    no_gpu = {"CUDA_VISIBLE_DEVICES": ""}
+    configure(tmp_path, backend="auto", k=15, products=["counts"], datasets={"a": {"files": "a.fq.gz"}})
+    assert rules("--until", "ingest") == {"ingest"}
+    assert rules("-n") == {"compress"}
+    assert rules() == {"compress"} and "parse" in stages(tmp_path, "a")
+    assert not rules("-n")
+    (tmp_path / "a.fq.gz").write_bytes(gzip.compress(2 * FASTQ.encode()))
+    assert rules() == {"compress"} and "parse" not in stages(tmp_path, "a")
+    assert not rules("-n", env=no_gpu)
+    assert rules("-n", "--forcerun", "ingest") == {"ingest", "compress"}
+    (tmp_path / "a.fq.gz").unlink()
+    configure(tmp_path, backend="auto", k=17, products=["counts"], datasets={"a": {"files": "a.fq.gz"}})
+    assert not rules()
+    assert stored_counts(tmp_path / "results/a", 17) == naive_counts(17, *READS, *READS)
 
 
 @pytest.mark.parametrize("backend", ["auto", "cpu"])

@@ -32,6 +32,7 @@ def pairs(folder, sizes):
     for name, files in datasets.items():
         for path in files.values():
             with open(folder / path, "wb") as file:
+                file.write(b"@")
                 file.truncate(sizes[name])
     return datasets
 

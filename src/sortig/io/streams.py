@@ -17,7 +17,6 @@ import numpy as np
 from sortig.compute.engine import Engine
 from sortig.errors import SortigError
 from sortig.io.chunks import ChunkReader
-from sortig.io.compression import READ_BYTES, first_text
 from sortig.io.extents import Extent, Extents, write_at
 from sortig.io.files import naming
 from sortig.io.folders import Folder
@@ -88,14 +87,6 @@ def ingest(
     )
     stamp = InputStamp(file._replace(location=os.path.abspath(file.location)), status, crc)
     return stream.seal("stream", bases=reader.bases, input=stamp, extents=extents)
-
-
-def is_fastq(file: InputFile) -> bool:
-    """Whether it starts as FASTQ does, plain or gzipped. An empty file is no obstacle."""
-    if not file_status(file.location):
-        return False
-    with open(file.location, "rb") as opened:
-        return first_text(opened.read(READ_BYTES), 1) in (b"@", b"")
 
 
 def _write(writes: list[tuple[FileIO, int, np.ndarray]]) -> None:

@@ -7,7 +7,7 @@ So a result's jobs have one more input, its recipe file, which is written anew w
 import os
 import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,9 @@ class Currency:
         self._decides = workflow.is_main_process
         """A cluster's job is told what to run."""
         self._is_forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+        asked = workflow.dag_settings
+        self._names_ingest = any("ingest" in own for own in (*asked.forcerun, *asked.until, *asked.omit_from))
+        self.has_ingest = cache(self._has_ingest)
         self._state = State(plan, allows_overrides=not is_standalone)
         self._results = [result for own in plan.results.values() for result in own.values()]
         self.reports_are_wanted = False
@@ -120,6 +123,15 @@ class Currency:
         may_stand = self._decides and not (self._is_forced or self.resources.on_cluster)
         receipt = self._state.receipt(result) if may_stand and not self._state.is_due(result) else None
         return (receipt and receipt.summary.get("shards")) or self.resources.shards(result)
+
+    def _has_ingest(self, packed: Result) -> bool:
+        """Whether `compress` takes the streams of `ingest` jobs, or reads the files itself on a GPU."""
+        # As with shards, a result that stands keeps its inputs.
+        may_stand = self._decides and not (self._is_asked_for(packed) or self.resources.on_cluster)
+        if may_stand and (receipt := self._state.receipt(packed)) and "ingested" in receipt.summary:
+            return receipt.summary["ingested"]
+        has_streams = any((packed.folder / "streams").glob("[0-9]*"))
+        return self._names_ingest or has_streams or not self.resources.reads_on_gpu(packed)
 
     def times_count(self, result: Result) -> bool:
         """A copy has new file times. They tell nothing, unless other rules than sortig's make the inputs."""

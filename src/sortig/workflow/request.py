@@ -12,7 +12,5 @@ class Request(NamedTuple):
     backend: Literal["auto", "gpu", "cpu"]
     gpus: int | None
     on_cluster: bool
-    reads_on_gpu: bool
-    """Whether `ingest` leaves FASTQ files for `compress` to read."""
     memory_is_limited: bool
     keeps_temporaries: bool

@@ -103,7 +103,6 @@ class Run:
             "cpu" if stays_on_cpu else backend,
             None if resources.on_cluster else self.config.gpus,
             resources.on_cluster,
-            result.job == "compress" and resources.reads_on_gpu(result),
             resources.memory_is_limited,
             self.workflow.storage_settings.notemp,
         )

@@ -23,6 +23,8 @@ from sortig.compute.limits import host_memory
 from sortig.compute.telemetry import Recorder
 
 MAX_COPY_THREADS = 16
+BACKLOGS_AT_ONCE = 2
+"""One copies while the other grows or unmaps its file."""
 WARPS_PER_MULTIPROCESSOR = 24
 SCAN_THREADS = 256
 MAX_STRETCHES = 2048
@@ -44,7 +46,7 @@ class GpuDevice(Device):
         self._card.use()
         self._ordinal, self._architecture = ordinal, self._card.compute_capability
         self.lane_groups = WARPS_PER_MULTIPROCESSOR * self._card.attributes["MultiProcessorCount"]
-        self._per_thread, self._copier = threading.local(), ThreadPoolExecutor(1)
+        self._per_thread, self._copier = threading.local(), ThreadPoolExecutor(BACKLOGS_AT_ONCE)
         self.memory = GpuMemory(budget)
 
     def __exit__(self, *_: object) -> None:
