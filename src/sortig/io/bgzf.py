@@ -18,6 +18,9 @@ LEVEL = 1
 """ISA-L gives the same bytes on old and new x86 processors at this level, but not at level 3."""
 GZIP_WINDOW, GZIP_HEADER_BYTES = 31, 10
 HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
+STORED_BYTE = bytes.fromhex("000100feff")
+"""The header of a deflate block that holds one byte as it is."""
+TRAILER = struct.Struct("<II")
 END_BLOCK = HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
@@ -27,13 +30,22 @@ class Blocks(NamedTuple):
     sizes: list[int]
 
 
+def _block(text: memoryview) -> bytes:
+    """Its first byte is stored, and is the dictionary of the rest.
+
+    Without a dictionary ISA-L hashes an address of its own, and so a rare block differs from run to run.
+    """
+    first, rest = bytes(text[:1]), text[1:]
+    packer = isal_zlib.compressobj(LEVEL, wbits=GZIP_WINDOW, zdict=first)
+    member = memoryview(packer.compress(rest) + packer.flush())
+    body, (crc, _) = member[GZIP_HEADER_BYTES : -TRAILER.size], TRAILER.unpack(member[-TRAILER.size :])
+    trailer = TRAILER.pack(isal_zlib.crc32_combine(isal_zlib.crc32(first), crc, len(rest)), len(text))
+    parts = STORED_BYTE, first, body, trailer
+    return b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + sum(map(len, parts))), *parts])
+
+
 def _blocks(data: memoryview) -> Blocks:
-    members = (
-        isal_zlib.compress(data[at : at + BLOCK_BYTES], LEVEL, GZIP_WINDOW)
-        for at in range(0, len(data), BLOCK_BYTES)
-    )
-    bodies = (memoryview(member)[GZIP_HEADER_BYTES:] for member in members)
-    blocks = [b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + len(body)), body]) for body in bodies]
+    blocks = [_block(data[at : at + BLOCK_BYTES]) for at in range(0, len(data), BLOCK_BYTES)]
     return Blocks(b"".join(blocks), list(map(len, blocks)))
 
 
