@@ -12,8 +12,8 @@ from sortig.compute.device.cpu import CpuDevice
 from sortig.io import bgzf
 
 
-def written(text, threads=1):
-    with CpuDevice(2**28, threads) as device, bgzf.BgzfWriter(file := io.BytesIO()) as writer:
+def written(text):
+    with CpuDevice(2**28, 1) as device, bgzf.BgzfWriter(file := io.BytesIO()) as writer:
         writer.append(device, np.frombuffer(text, np.uint8))
     return file.getvalue()
 

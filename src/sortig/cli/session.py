@@ -31,7 +31,16 @@ from sortig.io.inputs import Keeps
 from sortig.io.receipts import RECEIPTS, outcome_path
 from sortig.report.gather import refuse_foreign_reports, write_reports
 from sortig.results.expected import expect, update_expected
-from sortig.results.jobs import failure, logged, open_packed, publish, record_held, scratch, summaries
+from sortig.results.jobs import (
+    failure,
+    forget_outcomes,
+    logged,
+    open_packed,
+    publish,
+    record_held,
+    scratch,
+    summaries,
+)
 from sortig.results.locks import alone, claim
 from sortig.results.ownership import refuse_foreign_result
 from sortig.results.plan import Plan, Result
@@ -133,8 +142,8 @@ class Session:
             for warning in expected[-1].warnings:
                 notices.warning(warning.replace("--forcerun ingest", "naming them"))
         for result in needed:
-            for job in result.jobs(gpus or 1) if not result.is_packed else ():
-                outcome_path(outdir, result.entry.name, job).unlink(missing_ok=True)
+            if not result.is_packed:
+                forget_outcomes(result, result.jobs(gpus or 1))
         update_expected(outdir, expected)
         with staged(outdir / RECEIPTS / self._entry.name / "config.yaml") as path:
             path.write_text(yaml.safe_dump(self._given, sort_keys=False))

@@ -122,8 +122,9 @@ class Folder:
         return self / name
 
     def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
-        """Up to `count` values of a file without a header. They may be a view: do not write to them."""
-        return np.fromfile(self / name, dtype, count, offset=first * np.dtype(dtype).itemsize)
+        """Up to `count` values of a file without a header, as a view."""
+        left = self.size(name) // np.dtype(dtype).itemsize - first
+        return self.view(name, dtype, first, max(min(count, left), 0))
 
     def size(self, name: str) -> int:
         return (self / name).stat().st_size

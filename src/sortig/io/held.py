@@ -61,9 +61,6 @@ class HeldFolder(Folder):
     def array(self, name: str, dtypes: tuple[str, ...], *shape: int | None) -> np.ndarray:
         return self._arrays[name].values
 
-    def read(self, name: str, dtype: DTypeLike, first: int, count: int) -> np.ndarray:
-        return self.view(name, dtype, first, count)
-
     def size(self, name: str) -> int:
         return self._arrays[name].values.nbytes
 

@@ -5,7 +5,7 @@ import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
-from functools import cache, reduce
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from isal.isal_zlib import crc32, crc32_combine
@@ -123,8 +123,7 @@ def _is_hole(descriptor: int, start: int, end: int) -> bool:
 
 @cache
 def _crc_of_hole() -> int:
-    piece = crc32(bytes(PIECE_BYTES))
-    return reduce(lambda crc, _: crc32_combine(crc, piece, PIECE_BYTES), range(SPAN_BYTES // PIECE_BYTES), 0)
+    return crc32(bytes(SPAN_BYTES))
 
 
 def remembered_crc(location: str, status: FileStatus, *keys: str) -> int:

@@ -34,7 +34,7 @@ class Records:
 
     def bounds(self, first: int, count: int) -> NDArray[np.int64]:
         """The starts of up to `count` records from `first` on, and the end of the last."""
-        starts = self.folder.view(STARTS_FILE, np.int64, first, max(min(count + 1, self.count - first), 0))
+        starts = self.folder.read(STARTS_FILE, np.int64, first, count + 1)
         return starts if len(starts) > count else np.append(starts, self.bases)
 
     def names(self) -> Iterator[bytes]:

@@ -82,7 +82,7 @@ ReadBases = Pooled | Uploaded
 
 def upload_if_room(device: Device, dataset: Dataset) -> ReadBases:
     """For several passes over the reads, each of which would otherwise upload them."""
-    packed, has_non_bases = dataset.packed, any(file.skipped_bases for file in dataset.files)
+    packed, has_non_bases = dataset.packed, dataset.has_non_bases
     if packed.bases.nbytes + packed.other.nbytes + 8 * dataset.count > device.room() // UPLOADED_SHARE:
         return packed
     other = device.upload(packed.other) if has_non_bases else device.zeros(len(packed.other), np.uint64)

@@ -79,8 +79,7 @@ def _map(
     with recorder.stage("target", items=target.packed.size):
         starts, lengths = target.bounds[:-1], np.diff(target.bounds).astype(np.int32)
         records = Sequences(*map(device.upload, (target.packed.bases, starts, lengths)))
-        has_non_bases = any(file.skipped_bases for file in target.files)
-        other = device.upload(target.packed.other[: None if has_non_bases else 0])
+        other = device.upload(target.packed.other[: None if target.has_non_bases else 0])
     with recorder.stage("reads", items=sample.size):
         reserved = SEED_BYTES_PER_BASE * target.packed.size + (device.room() // 2 if bam_folder else 0)
         reads = Reads(device, bases, libraries, excluded, reserved)

@@ -14,7 +14,7 @@ from sortig.errors import MachineError, SortigError, describe
 from sortig.io.files import MANIFEST, partial_path, publishing, remove, write_json
 from sortig.io.folders import Folder, Product
 from sortig.io.inputs import InputStamp
-from sortig.io.receipts import OutputStamp, Receipt, read_receipt, read_receipts, receipt_path
+from sortig.io.receipts import OutputStamp, Receipt, outcome_path, read_receipt, read_receipts, receipt_path
 from sortig.results.plan import Result
 from sortig.sequence.dataset import Dataset
 
@@ -66,6 +66,12 @@ def logged(outcome: Path, text: Path, engine: Engine, startup_seconds: float = 0
             limit_mb = engine.gpu_memory and engine.gpu_memory / MB
             facts = {"limit_mb": limit_mb, "warnings": file.warnings}
             write_json(outcome, status | engine.recorder.as_dict() | facts)
+
+
+def forget_outcomes(result: Result, jobs: Sequence[str]) -> None:
+    """Keep an earlier run's timings of these jobs out of the reports."""
+    for job in jobs:
+        outcome_path(result.config.outdir, result.entry.name, job).unlink(missing_ok=True)
 
 
 @contextmanager

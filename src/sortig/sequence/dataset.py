@@ -47,6 +47,10 @@ class Dataset:
     def packed(self) -> Reference:
         return Reference(self.reference)
 
+    @property
+    def has_non_bases(self) -> bool:
+        return any(file.skipped_bases for file in self.files)
+
     @cached_property
     def bounds(self) -> np.ndarray:
         """Each record's start, then the last one's end."""

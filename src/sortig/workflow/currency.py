@@ -35,8 +35,8 @@ class Currency:
         self.plan, self._is_standalone = plan, is_standalone
         self._decides = workflow.is_main_process
         """A cluster's job is told what to run."""
-        self._is_forced = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
         asked = workflow.dag_settings
+        self._is_forced = bool(asked.forceall or asked.forcerun)
         self._names_ingest = any("ingest" in own for own in (*asked.forcerun, *asked.until, *asked.omit_from))
         self.has_ingest = cache(self._has_ingest)
         self._state = State(plan, allows_overrides=not is_standalone)

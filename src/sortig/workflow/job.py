@@ -60,11 +60,6 @@ class Job:
         # Otherwise the next run, on another machine, would have to read the files to trust them.
         publish(self.result, made, self.engine.threads, outputs, sync=self.request.on_cluster)
 
-    def forget(self, jobs: Sequence[str]) -> None:
-        """Keep an earlier run's timings of these jobs out of the reports."""
-        for job in jobs:
-            outcome_path(self.result.config.outdir, self.result.entry.name, job).unlink(missing_ok=True)
-
     def discard(self, folders: Sequence[Path]) -> None:
         """Delete large temporaries beside the next jobs. Snakemake would do it with every job waiting."""
         if folders and not self.request.keeps_temporaries:
