@@ -88,6 +88,7 @@ def test_a_command_writes_only_its_product_and_leaves_no_older_reference(tmp_pat
     assert stored_counts(tmp_path / "out/a", 15) == naive_counts(15, *READS)
     assert not list((tmp_path / "out/.tmp/a").iterdir())
     assert report(tmp_path, "datasets", "out")[0]["bases"] == "390"
+    assert ("parse" in stages(tmp_path, "a", "out")) == (backend == "cpu")
     assert "up to date" in sortig("count a.fq.gz -k 15 --name a").stdout
     sortig("index a.fq.gz -k 15 --name a")
     assert open_index(tmp_path / "out/a").locate([READS[1]])["chrom"].tolist() == ["r1"]

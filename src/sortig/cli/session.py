@@ -155,6 +155,8 @@ class Session:
         with alone(outdir, f"{name}/compress") if is_shared else nullcontext():
             if is_shared and not State(self._plan).is_due(result):
                 return
+            if result.is_packed:
+                forget_outcomes(result, result.jobs(shards=1)[:-1])
             made = self._compute(result, self._engine.but(observer=partial(self._observe, result.entry)))
             try:
                 if isinstance(made, Dataset) and isinstance(made.reference, HeldFolder):
