@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sortig.compute.kernel.native import function_address
+from sortig.compute.kernel.jit import function_address
 
 LOCATE = """
 define void @locate_strings(ptr %item_of, ptr %release, ptr %text_of,

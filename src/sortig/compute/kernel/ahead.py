@@ -19,8 +19,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from sortig.compute.kernel.arguments import Dtypes, signature
+from sortig.compute.kernel.jit import object_code
 from sortig.compute.kernel.language import Kernel
-from sortig.compute.kernel.native import object_code
 
 MOST_VARIANTS = 8
 """A kernel that takes more combinations of dtypes is left to its job, which needs few of them."""

@@ -1,5 +1,6 @@
 """A kernel's arguments as the flat list of int64 that both backends take: an array is address, length."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -98,3 +99,8 @@ def _struct_words(kernel: Kernel, field: Parameter, struct: type[Struct], value:
     if isinstance(array, Struct) or (len(array) != size if field.single else len(array) % size):
         raise TypeError(f"{kernel.name}: {field.name} does not hold {struct.__name__}, of {size} words")
     return array
+
+
+def checks_bounds() -> bool:
+    """Whether kernels on the CPU check each index of their arrays."""
+    return bool(os.environ.get("SORTIG_CHECK_BOUNDS"))
