@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sortig.compute.device.base import Array, Device
+from sortig.io.checksums import WrittenPieces
 from sortig.io.extents import write_at
 from sortig.io.files import naming
 
@@ -42,6 +43,7 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
         self._header_bytes = HEADER_BYTES if path.suffix == ".npy" else 0
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         self._end = max(os.fstat(self._descriptor).st_size, self._header_bytes)
+        self._pieces, self._wrote_all = WrittenPieces(), not self.rows
         # Writes to one file take turns in the kernel, where each thread that waits burns a core.
         self._turn = threading.Semaphore(2)
 
@@ -51,6 +53,8 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
                 self._write_header()
         finally:
             os.close(self._descriptor)
+        if failure is None and self._wrote_all:
+            self._pieces.finish(self._path)
 
     @property
     def rows(self) -> int:
@@ -75,6 +79,7 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
 
     def append_file(self, path: Path) -> None:
         """Append another writer's finished file."""
+        self._wrote_all = False
         os.lseek(self._descriptor, self._end, os.SEEK_SET)
         with path.open("rb") as source, naming(self._path):
             at = HEADER_BYTES
@@ -90,12 +95,18 @@ class ArrayWriter(AbstractContextManager["ArrayWriter"]):
 
     def _append_mapped(self, device: Device, array: Array) -> None:
         with naming(self._path):
-            out = map_for_writing(self._descriptor, self._claim(array), array.nbytes)
-        device.download_into(array, out)
+            out = map_for_writing(self._descriptor, start := self._claim(array), array.nbytes)
+
+        def put(at: int, piece: np.ndarray) -> None:
+            np.copyto(out[at : at + len(piece)], piece)
+            self._pieces.add(start + at, piece.data)
+
+        device.drain(array, put)
 
     def _write(self, offset: int, data: memoryview) -> None:
         with naming(self._path), self._turn:
             write_at(self._descriptor, offset, data)
+        self._pieces.add(offset, data)
 
     def _write_header(self) -> None:
         shape = (self.rows,) if self._columns is None else (self.rows, self._columns)

@@ -6,9 +6,10 @@ from isal.isal_zlib import crc32, crc32_combine
 from sortig.compute.device.base import Array, Device
 from sortig.compute.device.offsets import count_below
 from sortig.compute.kernel.language import I64, U8, U32, atomic_xor, helper, kernel, load_word, lsr, unrolled
+from sortig.io.checksums import ALL_BITS
 
 PIECE_BYTES = 2**12
-POLYNOMIAL, ALL_BITS, ONE = 0xEDB88320, 0xFFFFFFFF, 0x80000000
+POLYNOMIAL, ONE = 0xEDB88320, 0x80000000
 """A polynomial's lowest term is its top bit."""
 POWERS_AT = 256
 TABLE = np.array(

@@ -1,24 +1,20 @@
 """The user's files, and how to tell later whether one has changed."""
 
-import errno
 import os
 import stat
-from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from isal.isal_zlib import crc32, crc32_combine
-
 from sortig.compute.cache import cached
 from sortig.compute.limits import usable_cores
+from sortig.io.checksums import file_crc
 from sortig.io.compression import READ_BYTES, first_text
 
 QUALITIES_FILE = "qualities.txt"
 Role = Literal["files", "r1", "r2", "interleaved"]
 
 COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".2bit")
-SPAN_BYTES, PIECE_BYTES = 16 << 20, 1 << 20
 REMEMBERED_BYTES = 1 << 20
 """A smaller file is quick to read again, and may be rewritten within one tick of the clock."""
 
@@ -94,36 +90,6 @@ def is_pipe(location: str) -> bool:
     return os.path.exists(location) and (
         stat.S_ISFIFO(mode := os.stat(location).st_mode) or stat.S_ISSOCK(mode)
     )
-
-
-def file_crc(location: str, threads: int) -> int:
-    with open(location, "rb") as file, ThreadPoolExecutor(threads) as pool:
-        size, total = os.fstat(file.fileno()).st_size, 0
-
-        def of_span(start: int) -> tuple[int, int]:
-            crc, end = 0, min(start + SPAN_BYTES, size)
-            if end - start == SPAN_BYTES and _is_hole(file.fileno(), start, end):
-                return _crc_of_hole(), SPAN_BYTES
-            for at in range(start, end, PIECE_BYTES):
-                crc = crc32(os.pread(file.fileno(), min(PIECE_BYTES, end - at), at), crc)
-            return crc, end - start
-
-        for span in (pool.map if size > SPAN_BYTES else map)(of_span, range(0, size, SPAN_BYTES)):
-            total = crc32_combine(total, *span)
-        return total
-
-
-def _is_hole(descriptor: int, start: int, end: int) -> bool:
-    """Reading one would fill the page cache with zeros. A packed reference's empty masks are holes."""
-    try:
-        return os.lseek(descriptor, start, os.SEEK_DATA) >= end
-    except OSError as error:
-        return error.errno == errno.ENXIO
-
-
-@cache
-def _crc_of_hole() -> int:
-    return crc32(bytes(SPAN_BYTES))
 
 
 def remembered_crc(location: str, status: FileStatus, *keys: str) -> int:

@@ -11,8 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sortig.io.checksums import written_crc
 from sortig.io.files import read_json, write_json
-from sortig.io.inputs import InputFile, InputStamp, file_crc, file_status, remembered_crc
+from sortig.io.inputs import InputFile, InputStamp, file_status, remembered_crc
 
 RECEIPTS = ".sortig"
 SAMPLES, SAMPLE_BYTES = 16, 1 << 14
@@ -32,7 +33,7 @@ class OutputStamp(NamedTuple):
     @classmethod
     def of(cls, path: Path, threads: int = 1, *, will_sync: bool = False) -> "OutputStamp":
         return cls(
-            path.stat().st_size, _sample(path), file_crc(str(path), threads), "" if will_sync else _boot()
+            path.stat().st_size, _sample(path), written_crc(path, threads), "" if will_sync else _boot()
         )
 
     def matches(self, path: Path) -> bool:

@@ -16,12 +16,13 @@ import numpy as np
 
 from sortig.compute.engine import Engine
 from sortig.errors import SortigError
+from sortig.io.checksums import file_crc
 from sortig.io.chunks import ChunkReader
 from sortig.io.extents import Extent, Extents, write_at
 from sortig.io.files import naming
 from sortig.io.folders import Folder
 from sortig.io.input_text import SerialText
-from sortig.io.inputs import QUALITIES_FILE, InputFile, InputStamp, file_crc, file_status
+from sortig.io.inputs import QUALITIES_FILE, InputFile, InputStamp, file_status
 from sortig.io.records import NAMES_FILE, STARTS_FILE
 
 NAMES, STARTS, QUALITIES = (f"records/{name}" for name in (NAMES_FILE, STARTS_FILE, QUALITIES_FILE))

@@ -119,7 +119,7 @@ def join_arrays(
 ) -> None:
     """Join the shards' files of that name, and delete them."""
     shutil.move(shards[0] / name, out / name)
-    with ArrayWriter(out / name, dtype, columns) as writer:
-        for shard in shards[1:]:
+    for shard in shards[1:]:
+        with ArrayWriter(out / name, dtype, columns) as writer:
             writer.append_file(shard / name)
-            (shard / name).unlink()
+        (shard / name).unlink()
