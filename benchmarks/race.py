@@ -9,8 +9,8 @@
     python benchmarks/race.py map R1.fq R2.fq --target contigs.fa --command     # beside minimap2 and samtools
     python benchmarks/race.py assemble R1.fq R2.fq --command --no-peer --host genome.fa
 
-sortig runs `--runs` times from scratch. The first may compile kernels, so it stands apart; the row has the
-median of the others.
+sortig runs `--runs` times from scratch, and so does a baseline, in turn with it. The first run may compile
+kernels, so it stands apart; the row has the median of the others.
 """
 
 import argparse
@@ -58,9 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--command", action="store_true", help="time the one-line command, not the workflow")
-    parser.add_argument(
-        "--baseline", type=lambda path: Path(path).resolve(), help="a checkout to run once too"
-    )
+    parser.add_argument("--baseline", type=lambda path: Path(path).resolve(), help="another checkout to time")
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--folder", type=Path, default=Path("results/benchmark"), help="for data and results")
     args = parser.parse_args()
@@ -76,7 +74,7 @@ def read_tsv(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path, runs: int) -> list[Cost]:
+def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path) -> Cost:
     files = list(map(str, args.files))
     paired = args.work in ("assemble", *MAPPINGS) and len(files) == 2
     dataset = {"r1": files[0], "r2": files[1]} if paired else {"files": files}
@@ -96,11 +94,8 @@ def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path,
     else:
         command += ["snakemake", "-s", checkout / "Snakefile", "--cores", args.cores]
         command += ["--directory", args.folder / "sortig", "--configfile", configfile]
-    costs = []
-    for _ in range(runs):
-        shutil.rmtree(args.folder / "sortig", ignore_errors=True)
-        costs.append(measure([command], args.folder / "sortig.log"))
-    return costs
+    shutil.rmtree(args.folder / "sortig", ignore_errors=True)
+    return measure([command], args.folder / "sortig.log")
 
 
 def run_kmc(args: argparse.Namespace, config: dict[str, Any], ours: dict[str, str]) -> tuple[Cost, bool]:
@@ -164,11 +159,14 @@ def main() -> None:
     config = {"products": [PRODUCTS[args.work]]} | ({"min_count": 2} if args.work == "count" else {})
     config |= {key: yaml.safe_load(value) for key, value in (setting.split("=", 1) for setting in args.set)}
 
-    baseline = run_sortig(args, config, args.baseline, 1)[0].seconds if args.baseline else 0
-    costs = run_sortig(args, config, CHECKOUT, args.runs)
+    checkouts = [args.baseline, CHECKOUT] if args.baseline else [CHECKOUT]
+    rounds = [[run_sortig(args, config, checkout) for checkout in checkouts] for _ in range(args.runs)]
+    *baseline, seconds = (
+        statistics.median(cost.seconds for cost in own) for own in zip(*rounds[1:] or rounds, strict=True)
+    )
+    costs = [own[-1] for own in rounds]
     reports = args.folder / "sortig" / "results" / "reports"
     ours, on_gpu = read_tsv(reports / "datasets.tsv"), read_tsv(reports / "gpu_memory.tsv")
-    seconds = statistics.median(cost.seconds for cost in costs[1:] or costs)
     row = {
         "work": args.work,
         "input": args.files[0].name,
@@ -178,12 +176,12 @@ def main() -> None:
         "cores": args.cores,
         "device": max(stage["device"] for stage in on_gpu) or "cpu",
         "first_seconds": round(costs[0].seconds, 1),
-        "seconds": round(seconds, 1),
+        "seconds": round(seconds, 2),
         "host_gb": round(max(cost.peak_gb for cost in costs), 1),
         "gpu_gb": round(max(float(stage["peak_mb"] or 0) for stage in on_gpu) * 2**20 / 1e9, 1),
     } | dict.fromkeys(["peer_seconds", "peer_gb", "speedup", "agree"], "")
     row |= {"command": args.command, "gpu_busy": round(costs[-1].gpu_busy, 2)}
-    row["baseline_seconds"] = round(baseline, 1) or ""
+    row["baseline_seconds"] = round(baseline[0], 2) if baseline else ""
     if args.work != "index" and not args.no_peer:
         peer, agree = run_peer(args, config, ours)
         row |= {"peer_seconds": round(peer.seconds, 1), "peer_gb": round(peer.peak_gb, 1)}
