@@ -178,9 +178,12 @@ class DeviceGzip:
         """Compare each member that has ended with its trailer."""
         device, trailers, ends = self._device, np.zeros(0, TRAILER), bounds[-1:]
         if states["trailers"].any():
-            words = self._scratch.trailers[: len(states) * MOST_TRAILERS * len(Trailer.FIELDS)]
-            spans, places = np.nonzero(np.arange(MOST_TRAILERS) < states["trailers"][:, None])
-            trailers = device.download(words).view(TRAILER)[spans * MOST_TRAILERS + places]
+            spans, places = np.nonzero(np.arange(states["trailers"].max()) < states["trailers"][:, None])
+            fields = len(Trailer.FIELDS)
+            words = (spans * MOST_TRAILERS + places)[:, None] * fields + np.arange(fields)
+            trailers = device.download(device.take(self._scratch.trailers, device.upload(words))).view(
+                TRAILER
+            )
             ends = np.append(bounds[spans] + trailers["end"] - WINDOW, ends)
         crcs, sizes = stretch_crcs(device, self._text, ends).astype(np.int64), np.diff(ends, prepend=0)
         crcs[0] = crc32_combine(self._crc, int(crcs[0]), int(sizes[0]))
