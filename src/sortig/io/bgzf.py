@@ -30,22 +30,27 @@ class Blocks(NamedTuple):
     sizes: list[int]
 
 
-def _block(text: memoryview) -> bytes:
-    """Its first byte is stored, and is the dictionary of the rest.
+def _member(text: memoryview) -> bytes:
+    """A gzip member of all but the first byte, which is its dictionary.
 
     Without a dictionary ISA-L hashes an address of its own, and so a rare block differs from run to run.
     """
-    first, rest = bytes(text[:1]), text[1:]
-    packer = isal_zlib.compressobj(LEVEL, wbits=GZIP_WINDOW, zdict=first)
-    member = memoryview(packer.compress(rest) + packer.flush())
-    body, (crc, _) = member[GZIP_HEADER_BYTES : -TRAILER.size], TRAILER.unpack(member[-TRAILER.size :])
-    trailer = TRAILER.pack(isal_zlib.crc32_combine(isal_zlib.crc32(first), crc, len(rest)), len(text))
-    parts = STORED_BYTE, first, body, trailer
-    return b"".join([HEADER, struct.pack("<H", len(HEADER) + 1 + sum(map(len, parts))), *parts])
+    packer = isal_zlib.compressobj(LEVEL, wbits=GZIP_WINDOW, zdict=text[:1])
+    return packer.compress(text[1:]) + packer.flush()
+
+
+def _block(text: memoryview, member: bytes) -> bytes:
+    """The first byte is stored before the member's body."""
+    (crc, size), first = TRAILER.unpack(member[-TRAILER.size :]), text[:1]
+    trailer = TRAILER.pack(isal_zlib.crc32_combine(isal_zlib.crc32(first), crc, size), len(text))
+    rest = b"".join([STORED_BYTE, first, member[GZIP_HEADER_BYTES : -TRAILER.size], trailer])
+    return HEADER + struct.pack("<H", len(HEADER) + 1 + len(rest)) + rest
 
 
 def _blocks(data: memoryview) -> Blocks:
-    blocks = [_block(data[at : at + BLOCK_BYTES]) for at in range(0, len(data), BLOCK_BYTES)]
+    texts = [data[at : at + BLOCK_BYTES] for at in range(0, len(data), BLOCK_BYTES)]
+    # All members come first. Threads hand on the GIL for each, and Python code between them runs cold.
+    blocks = list(map(_block, texts, list(map(_member, texts))))
     return Blocks(b"".join(blocks), list(map(len, blocks)))
 
 
