@@ -1,5 +1,6 @@
 """The operations of a device. Algorithms use only these, so they run on the CPU and the GPU alike."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,10 +28,12 @@ FLAG_GROUP = 32
 class Device(ABC):
     lockstep = 1
     """How many consecutive items run as one. Scratch memory is quickest with their words side by side."""
+    most_workers = sys.maxsize
 
     def __init__(self, budget: int, threads: int, recorder: Recorder | None = None) -> None:
         self.budget, self.threads, self.recorder = budget, threads, recorder or Recorder()
-        self.workers = ThreadPoolExecutor(threads)
+        self._worker_count = min(threads, self.most_workers)
+        self.workers = ThreadPoolExecutor(self._worker_count)
         self.lane_groups = threads
         """How many groups of `lockstep` items run at once."""
         self.scratch: Path | None = None
@@ -191,7 +194,7 @@ class Device(ABC):
         return indices
 
     def _in_pieces(self, size: int, move: Callable[[int, int], object]) -> None:
-        piece = TRANSFER_BYTES if size >= TRANSFER_BYTES * self.threads else TRANSFER_BYTES // 4
+        piece = TRANSFER_BYTES if size >= TRANSFER_BYTES * self._worker_count else TRANSFER_BYTES // 4
         list(self.workers.map(lambda start: move(start, min(start + piece, size)), range(0, size, piece)))
 
 

@@ -22,7 +22,6 @@ from sortig.compute.kernel.nvrtc import file_cubin, kernel_cubin
 from sortig.compute.limits import host_memory
 from sortig.compute.telemetry import Recorder
 
-MAX_COPY_THREADS = 16
 BACKLOGS_AT_ONCE = 2
 """One copies while the other grows or unmaps its file."""
 WARPS_PER_MULTIPROCESSOR = 24
@@ -39,9 +38,11 @@ class Pinned(np.ndarray):
 
 class GpuDevice(Device):
     lockstep = 32
+    most_workers = 8
+    """They only copy. More would lose more in turns at the GIL than they gain."""
 
     def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder | None = None) -> None:
-        super().__init__(budget, min(threads, MAX_COPY_THREADS), recorder)
+        super().__init__(budget, threads, recorder)
         self._card = cupy.cuda.Device(ordinal)
         self._card.use()
         self._ordinal, self._architecture = ordinal, self._card.compute_capability
@@ -101,6 +102,8 @@ class GpuDevice(Device):
             super().download_into(array, out)
         elif out.nbytes:
             self._address(array)
+            # A copy that waits for a kernel holds up the other threads' copies, and this wait does not.
+            self.memory.synchronize()
             array.data.copy_to_host(out.ctypes.data, out.nbytes)
 
     def copy_of_peer(self, array: Array) -> Array:
