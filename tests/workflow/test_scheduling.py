@@ -85,7 +85,7 @@ def test_a_target_is_packed_while_a_gpu_reads_a_large_sample(tmp_path):
     configure(tmp_path, backend="auto", datasets=datasets, studies={"study": study})
     env = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(CHECKOUT / "src")])}
     found = threads(snakemake(tmp_path, "--dry-run", cores=16, env=env))
-    assert (found["compress", "gut"], found["compress", "contigs"]) == (12, 2)
+    assert (found["compress", "gut"], found["ingest", "contigs"], found["compress", "contigs"]) == (12, 4, 4)
 
 
 def test_auto_takes_the_cpu_when_cupy_is_broken_and_gpu_fails(tmp_path):

@@ -16,6 +16,8 @@ from sortig.results.plan import Result
 
 SLURM_FORMS = {"gpu_model": r"[\w.]+", "gres": r"\w+(:[\w.]+)?(:\d+[TGM]?)?"}
 """What Snakemake's Slurm plugin takes. It hangs on anything else."""
+LEFT_SHARE = 4
+"""A GPU that reads a dataset leaves this part of the cores to others."""
 
 
 class Resources:
@@ -25,6 +27,7 @@ class Resources:
         """`waiting` has the datasets with work to do."""
         self._config, self._is_standalone, self._settings = config, is_standalone, workflow.resource_settings
         self._guess, self._cores = cache(self._guess_bases), self._settings.cores or 1
+        self._targets = {entry.target for entry in config.entries.values()}
         self._waiting_bases = sum(map(self._guess, waiting))
         # A dry run has its own executor. Of a cluster's that it stands for, only `use_threads` shows.
         self.on_cluster: bool = bool(workflow.executor_plugin) and (
@@ -101,7 +104,7 @@ class Resources:
         is_alone = self._waiting_bases <= self._guess(result.entry)
         if file is None and result.job == "compress" and not is_alone and self.reads_on_gpu(result):
             # The cores that are left pack a small dataset, such as a study's target, meanwhile.
-            return threads - threads // 4
+            return threads - threads // LEFT_SHARE
         return threads
 
     def _cpu_threads(self, result: Result, file: str | None) -> int:
@@ -111,6 +114,8 @@ class Resources:
         # A study's jobs run after its target's, and so can have their cores.
         target = self._guess(self._config.entries[entry.target]) if entry.target else 0
         cores = sizing.dataset_cores(self._guess(entry) + target, self._waiting_bases, self._cores)
+        if self.gpus and result.job == "compress" and entry.name in self._targets:
+            cores = max(cores, self._cores // LEFT_SHARE)
         if file is not None:
             return sizing.local_threads(cores, bases / max(self._guess(entry), 1), bases)
         if result.job == "compress" or not self.gpus:
