@@ -11,7 +11,7 @@ from sortig.config.sizing import guess_bases, local_shards, repays_gpu_reading
 from sortig.counts.output import CountsOutput, merge_counts
 from sortig.index.output import IndexOutput, merge_index
 from sortig.io.folders import Folder
-from sortig.io.inputs import InputFile, Keeps, is_fastq, is_pipe
+from sortig.io.inputs import InputFile, Keeps, is_pipe
 from sortig.io.streams import ingest
 from sortig.sequence.dataset import Dataset
 from sortig.sequence.packer import check_records, compress
@@ -35,8 +35,7 @@ class Packing(NamedTuple):
 def pack(
     name: str, files: Sequence[InputFile], engine: Engine, how: Packing, fasta: Iterator[bytes] | None = None
 ) -> Dataset:
-    is_large = not fasta and repays_gpu_reading([file.location for file in files], engine.threads)
-    is_large_fastq = is_large and all(map(is_fastq, files))
+    is_large_fastq = not fasta and repays_gpu_reading(files, engine.threads)
     if is_large_fastq and engine.usable_gpus():
         with engine.job("compress") as job:
             if dataset := pack_files(name, files, job, how):

@@ -3,12 +3,12 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sortig.compute.device.probe import Gpu
 from sortig.compute.engine import BASES_PER_GPU
-from sortig.io.inputs import COMPRESSED
+from sortig.io.inputs import COMPRESSED, InputFile, is_fastq
 
 GBP = 10**9
 UNKNOWN_FILE_BASES = GBP
@@ -53,11 +53,12 @@ def guess_bases(path: str) -> int:
     return text // 2 if re.search(r"\.(f(ast)?q|bam)\b", name) else text
 
 
-def repays_gpu_reading(paths: Iterable[str], threads: int) -> bool:
-    """Whether the CPU would still be reading these files well after a GPU has opened."""
+def repays_gpu_reading(files: Sequence[InputFile], threads: int) -> bool:
+    """Whether these are FASTQ files that the CPU would still be reading well after a GPU has opened."""
+    paths = (file.location for file in files)
     sizes = ((path, os.path.getsize(path)) for path in paths if os.path.isfile(path))
     work = sum(size * (INFLATING_COST if path.lower().endswith(COMPRESSED) else 1) for path, size in sizes)
-    return work >= threads * CPU_READ_BYTES_PER_THREAD
+    return work >= threads * CPU_READ_BYTES_PER_THREAD and all(map(is_fastq, files))
 
 
 def auto_shards(bases: int, gpus: int) -> int:

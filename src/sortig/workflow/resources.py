@@ -11,7 +11,6 @@ from sortig.config.hardware import choose_gpus
 from sortig.config.project import Config, Entry
 from sortig.errors import SortigError
 from sortig.io.files import peek_manifest
-from sortig.io.inputs import is_fastq
 from sortig.results.plan import Result
 
 SLURM_FORMS = {"gpu_model": r"[\w.]+", "gres": r"\w+(:[\w.]+)?(:\d+[TGM]?)?"}
@@ -129,10 +128,8 @@ class Resources:
 
     def reads_on_gpu(self, packed: Result) -> bool:
         """Within another workflow an input may be a temporary, and gone by the time of `compress`."""
-        files, is_possible = packed.entry.files, self._is_standalone and bool(self.local_gpus)
-        paths = (file.location for file in files)
-        is_large = is_possible and sizing.repays_gpu_reading(paths, self._cpu_threads(packed, None))
-        return is_large and all(map(is_fastq, files))
+        is_possible = self._is_standalone and bool(self.local_gpus)
+        return is_possible and sizing.repays_gpu_reading(packed.entry.files, self._cpu_threads(packed, None))
 
     def host_mb(self, name: str) -> int:
         """What removing the largest of a dataset's hosts takes."""
