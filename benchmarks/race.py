@@ -98,6 +98,10 @@ def run_sortig(args: argparse.Namespace, config: dict[str, Any], checkout: Path)
     return measure([command], args.folder / "sortig.log")
 
 
+def warm_seconds(costs: list[Cost]) -> float:
+    return statistics.median(cost.seconds for cost in costs[1:] or costs)
+
+
 def run_kmc(args: argparse.Namespace, config: dict[str, Any], ours: dict[str, str]) -> tuple[Cost, bool]:
     folder = args.folder / "peer"
     (folder / "files").write_text("".join(f"{path}\n" for path in args.files))
@@ -159,12 +163,12 @@ def main() -> None:
     config = {"products": [PRODUCTS[args.work]]} | ({"min_count": 2} if args.work == "count" else {})
     config |= {key: yaml.safe_load(value) for key, value in (setting.split("=", 1) for setting in args.set)}
 
-    checkouts = [args.baseline, CHECKOUT] if args.baseline else [CHECKOUT]
-    rounds = [[run_sortig(args, config, checkout) for checkout in checkouts] for _ in range(args.runs)]
-    *baseline, seconds = (
-        statistics.median(cost.seconds for cost in own) for own in zip(*rounds[1:] or rounds, strict=True)
-    )
-    costs = [own[-1] for own in rounds]
+    costs, baseline = [], []
+    for _ in range(args.runs):
+        if args.baseline:
+            baseline.append(run_sortig(args, config, args.baseline))
+        costs.append(run_sortig(args, config, CHECKOUT))
+    seconds = warm_seconds(costs)
     reports = args.folder / "sortig" / "results" / "reports"
     ours, on_gpu = read_tsv(reports / "datasets.tsv"), read_tsv(reports / "gpu_memory.tsv")
     row = {
@@ -181,7 +185,7 @@ def main() -> None:
         "gpu_gb": round(max(float(stage["peak_mb"] or 0) for stage in on_gpu) * 2**20 / 1e9, 1),
     } | dict.fromkeys(["peer_seconds", "peer_gb", "speedup", "agree"], "")
     row |= {"command": args.command, "gpu_busy": round(costs[-1].gpu_busy, 2)}
-    row["baseline_seconds"] = round(baseline[0], 2) if baseline else ""
+    row["baseline_seconds"] = round(warm_seconds(baseline), 2) if baseline else ""
     if args.work != "index" and not args.no_peer:
         peer, agree = run_peer(args, config, ours)
         row |= {"peer_seconds": round(peer.seconds, 1), "peer_gb": round(peer.peak_gb, 1)}

@@ -20,11 +20,9 @@ def write_parts(path, device, seed):
     """Arrays of the device and of the host, and holes, in a random order."""
     rng = np.random.default_rng(seed)
     with ArrayWriter(path, np.uint64) as writer:
+        ways = lambda own: writer.append(device, device.upload(own)), writer.append_host, writer.skip
         for way in rng.permutation(6) % 3:
-            values = rng.integers(0, 2**64, rng.choice([0, 3, 700_001]), np.uint64)
-            [lambda own: writer.append(device, device.upload(own)), writer.append_host, writer.skip][way](
-                values
-            )
+            ways[way](rng.integers(0, 2**64, rng.choice([0, 3, 700_001]), np.uint64))
 
 
 @pytest.mark.parametrize("is_mapped", [False, True])

@@ -49,7 +49,7 @@ def _block(text: memoryview, member: bytes) -> bytes:
 
 def _blocks(data: memoryview) -> Blocks:
     texts = [data[at : at + BLOCK_BYTES] for at in range(0, len(data), BLOCK_BYTES)]
-    # All members come first. Threads hand on the GIL for each, and Python code between them runs cold.
+    # All members come first: with many threads, Python code between the calls of ISA-L halves the speed.
     blocks = list(map(_block, texts, list(map(_member, texts))))
     return Blocks(b"".join(blocks), list(map(len, blocks)))
 

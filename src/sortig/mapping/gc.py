@@ -30,7 +30,7 @@ def depth_against_gc(target: Dataset, depths: np.ndarray) -> list[tuple[float, f
     """GC, depth and length. A record's chance to be shown grows with its length."""
     bounds, size = target.bounds, target.packed.size
     hits = np.arange(MOST_POINTS) * size // MOST_POINTS
-    shown = np.flatnonzero(np.bincount(bounds.searchsorted(hits[hits < size], "right") - 1))
+    shown = np.unique(bounds.searchsorted(hits[hits < size], "right") - 1)
     lengths = np.diff(bounds)[shown]
     starts = bounds[shown] + np.maximum(lengths - SAMPLED_BASES, 0) // 2
     spans = np.column_stack([starts, starts + np.minimum(lengths, SAMPLED_BASES)])

@@ -39,7 +39,7 @@ class Pinned(np.ndarray):
 class GpuDevice(Device):
     lockstep = 32
     most_workers = 8
-    """They only copy. More would lose more in turns at the GIL than they gain."""
+    """They move pieces to and from the host. More threads would lose their gain in waiting for the GIL."""
 
     def __init__(self, ordinal: int, budget: int, threads: int, recorder: Recorder | None = None) -> None:
         super().__init__(budget, threads, recorder)
